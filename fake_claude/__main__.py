@@ -1,0 +1,3 @@
+from fake_claude.player import main
+
+main()

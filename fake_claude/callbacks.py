@@ -1,0 +1,141 @@
+"""The CLI's requests to its client in a scenario: hooks, permission, and in-process MCP tools."""
+
+from __future__ import annotations
+
+import re
+
+from fake_claude import jsontext
+from fake_claude.actions import FakeError
+from fake_claude.client import tool_outcome
+from fake_claude.flags import tool_names
+from fake_claude.inputs import read_json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from fake_claude.actions import Json, Play
+    from fake_claude.stage import Stage
+
+_NEED_NO_GRANT = ("Read", "Glob", "Grep", "Skill", "Task", "ToolSearch", "StructuredOutput")
+
+
+class Denied(Exception):
+    """A tool may not run. `source` is who said so: "config", "hook" or "user_reject"."""
+
+    def __init__(self, source: str, message: str) -> None:
+        self.source, self.message = source, message
+
+
+class Callbacks:
+    def __init__(self, stage: Stage) -> None:
+        self.servers: list[str] = []
+        self.tools: dict[str, tuple[str, str]] = {}  # the model's name for a tool: its server and its own name
+        self._stage = stage
+        self._options = stage.call.options
+        self._sent = 0
+        self._recorded: dict[str, Json] = {}
+
+    def connect(self) -> Play[None]:
+        """Shake hands with each in-process server, and learn its tools."""
+        configs = [read_json(value, self._stage.call.cwd) for value in self._options.get("mcp_config", ())]
+        declared = {name: server for config in configs for name, server in config.get("mcpServers", {}).items()}
+        names = [name for name, server in declared.items() if jsontext.dig(server, "type") == "sdk"]
+        self.servers = list(dict.fromkeys(names + (self._stage.setup.get("sdkMcpServers") or [])))
+        for server in self.servers:
+            yield from self._rpc(server, "initialize")
+            yield from self._rpc(server, "notifications/initialized")
+            reply = yield from self._rpc(server, "tools/list")
+            for tool in jsontext.dig(reply, "response", "mcp_response", "result", "tools") or ():
+                self.tools[f"mcp__{server}__{tool['name']}"] = server, tool["name"]
+
+    def resolve(self, name: str, builtins: list[str]) -> str:
+        """The model's name for a tool that a test names."""
+        own = [full for full, (_, short) in self.tools.items() if name in (full, short)]
+        if own or name in builtins:
+            return own[0] if own else name
+        offered = ", ".join([*(short for _, short in self.tools.values()), *builtins]) or "none"
+        raise FakeError(f"tool_calls names {name!r}, which this call does not offer. Its tools: {offered}")
+
+    def needs_grant(self, name: str) -> bool:
+        if "dangerously_skip_permissions" in self._options or self._stage.permission_mode == "bypassPermissions":
+            return False
+        if self._stage.permission_mode == "acceptEdits" and name in ("Write", "Edit", "NotebookEdit"):
+            return False
+        server = name.rpartition("__")[0]
+        rules = {rule.partition("(")[0] for rule in tool_names(self._options.get("allowed_tools", ()))}
+        return name not in _NEED_NO_GRANT and not rules & {name, server, f"{server}__*"}
+
+    def permit(self, use: Json, needs_grant: bool) -> Play[Json]:
+        """The input that a tool may run with. Raises `Denied`."""
+        name, input = use["name"], use["input"]
+        for answer in (yield from self.hooks("PreToolUse", tool_name=name, tool_input=input, tool_use_id=use["id"])):
+            output = answer.get("hookSpecificOutput") or {}
+            decision = output.get("permissionDecision") or answer.get("decision")
+            if decision in ("deny", "block"):
+                reason = output.get("permissionDecisionReason") or answer.get("reason") or "Blocked by hook"
+                raise Denied("hook", f"PreToolUse:{name} hook error: {reason}")
+            needs_grant = {"allow": False, "approve": False, "ask": True}.get(str(decision), needs_grant)
+            input = output.get("updatedInput") or input
+        return (yield from self._ask_permission({**use, "input": input})) if needs_grant else input
+
+    def call_tool(self, use: Json, input: Json) -> Play[tuple[list[Json], bool]]:
+        server, name = self.tools[use["name"]]
+        meta = {"claudecode/toolUseId": use["id"], "progressToken": self._sent}
+        params = {"name": name, "arguments": input, "_meta": meta}
+        return tool_outcome((yield from self._rpc(server, "tools/call", params=params)))
+
+    def hooks(self, event: str, **facts: Any) -> Play[list[Json]]:
+        """Call the client's hooks for an event, and return their answers."""
+        answers = []
+        for matcher in jsontext.dig(self._stage.setup, "hooks", event) or ():
+            pattern = matcher.get("matcher")
+            if pattern in (None, "", "*") or "tool_name" not in facts or re.fullmatch(pattern, facts["tool_name"]):
+                for callback in matcher.get("hookCallbackIds", ()):
+                    recorded = self._template(event)
+                    input = {**_without_server(recorded["request"]["input"]), **facts, **self._server_of(facts)}
+                    ids = {"callback_id": callback, "tool_use_id": facts.get("tool_use_id", self._stage.new_id())}
+                    answers.append((yield from self._ask(recorded, input=input, **ids)).get("response") or {})
+        return answers
+
+    def _ask_permission(self, use: Json) -> Play[Json]:
+        name = use["name"]
+        if self._options.get("permission_prompt_tool") != "stdio" or self._stage.permission_mode == "dontAsk":
+            raise Denied("config", f"Claude requested permissions to use {name}, but you haven't granted it yet.")
+        recorded = self._template("can_use_tool")
+        suggestions = [{**recorded["request"]["permission_suggestions"][0], "rules": [{"toolName": name}]}]
+        facts = {"tool_name": name, "display_name": name, "input": use["input"], "tool_use_id": use["id"]}
+        request = {**recorded, "request": _without_server(recorded["request"])}
+        reply = yield from self._ask(request, **facts, **self._server_of(facts), permission_suggestions=suggestions)
+        answer = reply.get("response") or {}
+        if answer.get("behavior") != "allow":
+            raise Denied("user_reject", str(answer.get("message") or reply.get("error")))
+        return answer.get("updatedInput") or use["input"]  # type: ignore[no-any-return]
+
+    def _server_of(self, facts: Json) -> Json:
+        tool = self.tools.get(facts.get("tool_name", ""))
+        return {"mcp_server": {"name": tool[0], "source": "sdk"}} if tool else {}
+
+    def _rpc(self, server: str, method: str, **fields: Json) -> Play[Json]:
+        recorded = self._template(method)
+        message = {**recorded["request"]["message"], **fields}
+        numbered = {**message, "id": self._sent} if "id" in message else message
+        return (yield from self._ask(recorded, server_name=server, message=numbered))
+
+    def _ask(self, recorded: Json, **fields: Any) -> Play[Json]:
+        self._sent += 1
+        request = {**recorded, "request_id": self._stage.new_id(), "request": {**recorded["request"], **fields}}
+        yield from self._stage.print(request)
+        return (yield from self._stage.client.reply_to(request, self._stage.serve))
+
+    def _template(self, kind: str) -> Json:
+        if not self._recorded:
+            for frame in self._stage.templates.frames("callbacks"):
+                if frame.kind == "out" and (request := frame.event.get("request")):
+                    name = jsontext.dig(request, "message", "method") or jsontext.dig(request, "input", "hook_event_name")
+                    self._recorded[name or request["subtype"]] = frame.event
+        return self._recorded[kind]
+
+
+def _without_server(fields: Json) -> Json:
+    return {key: value for key, value in fields.items() if key != "mcp_server"}

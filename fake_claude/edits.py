@@ -1,0 +1,105 @@
+"""Small changes to a recorded turn: another answer, more tool calls, structured output."""
+
+from __future__ import annotations
+
+import json
+
+from fake_claude import jsontext
+from fake_claude.templates import TIME, find
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from fake_claude.actions import Json
+    from fake_claude.templates import Templates
+
+STRUCTURED_TOOL = "StructuredOutput"
+_EMPTY: Json = {"string": "", "integer": 0, "number": 0, "boolean": False, "null": None}
+
+
+def delta_text(event: Json) -> str | None:
+    text: str | None = jsontext.dig(event, "event", "delta", "text")
+    return text
+
+
+def tool_use(event: Json) -> Json | None:
+    block: Json = event["message"]["content"][0] if event["type"] == "assistant" else {}
+    return block if block.get("type") == "tool_use" else None
+
+
+def with_text(events: list[Json], text: str, partial: bool) -> list[Json]:
+    """The turn, answering `text`. If the recorded deltas stop short, so do the new ones."""
+    result = find(events, "result")
+    deltas = [event for event in events if delta_text(event) is not None]
+    pieces = _pieces(text) if partial else [text]
+    if "".join(delta_text(event) or "" for event in deltas) != result["result"]:
+        pieces = _pieces(text[: len(text) // 2])
+    result["result"] = find(events, "assistant")["message"]["content"][0]["text"] = text
+    first, start = deltas[0], events.index(deltas[0])
+    new = [{**first, "event": {**first["event"], "delta": {"type": "text_delta", "text": piece}}} for piece in pieces]
+    return events[:start] + new + events[start + len(deltas) :]
+
+
+def with_tool_calls(events: list[Json], calls: list[list[Any]], templates: Templates) -> list[Json]:
+    """The turn, with a step for each `[name, input]` or `[name, input, result]` before its first request."""
+    steps = [event for number, call in enumerate(calls) for event in _tool_step(templates, number, *call)]
+    find(events, "result")["num_turns"] += len(calls)
+    start = events.index(find(events, "init")) + 1
+    return events[:start] + [{**event, TIME: events[start][TIME]} for event in steps] + events[start:]
+
+
+def with_structured_output(events: list[Json], value: Any, templates: Templates) -> list[Json]:
+    """The turn, ending as it does under `--json-schema`: with the answer handed to a tool instead of said."""
+    recorded = templates.events("structured_output")
+    ending = recorded[recorded.index(find(recorded, "init")) + 1 :]
+    _set_tool(ending, STRUCTURED_TOOL, value)
+    requests = [index for index, event in enumerate(events) if event.get("status") == "requesting"]
+    turns = find(events, "result")["num_turns"] + 1
+    text = jsontext.to_text(jsontext.encode(value))
+    find(ending, "result").update(result=text, structured_output=value, num_turns=turns)
+    return events[: requests[-1]] + ending
+
+
+def example(schema: Any, root: Any = None, depth: int = 0) -> Any:
+    """A small value that fits a JSON Schema's types and required keys."""
+    root = root or schema
+    if not isinstance(schema, dict) or depth > 20:
+        return None
+    if "$ref" in schema:
+        return example(jsontext.dig(root, *schema["$ref"].split("/")[1:]), root, depth + 1)
+    if "const" in schema or schema.get("enum"):
+        return schema["const"] if "const" in schema else schema["enum"][0]
+    if choices := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
+        return example(choices[0], root, depth + 1)
+    kind = schema.get("type", "object")
+    kind = kind[0] if isinstance(kind, list) else kind
+    if kind == "array":
+        return [example(schema.get("items"), root, depth + 1) for _ in range(schema.get("minItems", 0))]
+    if kind == "object":
+        return {key: example(jsontext.dig(schema, "properties", key), root, depth + 1) for key in schema.get("required", ())}
+    return "x" * schema.get("minLength", 0) if kind == "string" else schema.get("minimum", _EMPTY.get(kind))
+
+
+def _pieces(text: str) -> list[str]:
+    first, *others = text.split(" ")
+    return [piece for piece in (first, *(f" {word}" for word in others)) if piece]
+
+
+def _tool_step(templates: Templates, number: int, name: str, input: Json, output: str = "") -> list[Json]:
+    recorded = templates.events("tool_use", {f"_fake{templates.turn:04}": f"_call{templates.turn:04}{number:03}"})
+    step = recorded[recorded.index(find(recorded, "init")) + 1 : recorded.index(find(recorded, "user")) + 1]
+    _set_tool(step, name, input)
+    step[-1]["message"]["content"][0]["content"] = step[-1]["tool_use_result"] = output
+    return step
+
+
+def _set_tool(events: list[Json], name: str, input: Any) -> None:
+    for event in events:
+        inner = event.get("event", {})
+        if use := tool_use(event):
+            use.update(name=name, input=input)
+        elif "content_block" in inner:
+            inner["content_block"]["name"] = name
+        elif "partial_json" in inner.get("delta", ()):
+            inner["delta"]["partial_json"] = json.dumps(input)

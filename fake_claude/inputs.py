@@ -1,0 +1,82 @@
+"""The files that a call reads, which count by their content and not by their path."""
+
+from __future__ import annotations
+
+import os
+
+from fake_claude import jsontext
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from fake_claude.actions import Json
+
+FILE_OPTIONS = (
+    "system_prompt_file",
+    "append_system_prompt_file",
+    "append_subagent_system_prompt_file",
+    "mcp_config",
+    "settings",
+    "agents",
+    "plugin_dir",
+    "plugin_dir_no_mcp",
+)
+_MAX_TEXT_BYTES = 2**20
+_LITTER = (".git", "__pycache__", "node_modules", ".DS_Store")
+
+
+def label(option: str, index: int) -> str:
+    return f"--{option.replace('_', '-')}#{index + 1}"
+
+
+def values_of(options: Json, name: str) -> list[str]:
+    value = options.get(name, [])
+    return value if isinstance(value, list) else [str(value)]
+
+
+def read_inputs(options: Json, cwd: str, patterns: Iterable[str]) -> dict[str, str]:
+    """The text of each file that a flag or one of `patterns` names, by a label that is the same on any machine."""
+    paths = {
+        label(option, index): value for option in FILE_OPTIONS for index, value in enumerate(values_of(options, option))
+    }
+    for pattern in patterns:
+        from glob import glob
+
+        paths.update({name: name for name in [pattern, *glob(pattern, root_dir=cwd, recursive=True)]})
+    return {
+        name + suffix: read_text(path)
+        for name, value in sorted(paths.items())
+        if value
+        for suffix, path in _files(os.path.join(cwd, value))
+    }
+
+
+def read_json(value: str, cwd: str) -> Json:
+    """The object in a flag's value, which is either JSON or a file's name."""
+    path = os.path.join(cwd, value)
+    parsed = jsontext.parse(read_text(path) if os.path.isfile(path) else value)
+    return parsed if isinstance(parsed, dict) else {}
+
+
+def read_text(path: str) -> str:
+    """A file without its BOM and carriage returns, so that any checkout matches. A large one counts as its digest."""
+    with open(path, "rb") as file:
+        data = file.read().removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+    return jsontext.to_text(data) if len(data) <= _MAX_TEXT_BYTES and b"\0" not in data else digest(data)
+
+
+def digest(data: bytes) -> str:
+    from hashlib import sha256
+
+    return f"sha256:{sha256(data).hexdigest()}"
+
+
+def _files(path: str) -> Iterator[tuple[str, str]]:
+    if os.path.isfile(path):
+        yield "", path
+    elif os.path.isdir(path):
+        for name in sorted(os.listdir(path)):
+            child = os.path.join(path, name)
+            if name not in _LITTER and not (os.path.islink(child) and os.path.isdir(child)):
+                yield from ((f"/{name}{suffix}", file) for suffix, file in _files(child))

@@ -1,0 +1,171 @@
+"""Finds the recording that means the same as a call."""
+
+from __future__ import annotations
+
+import json
+import re
+
+from fake_claude import jsontext
+from fake_claude.flags import CommandLine, tool_names
+from fake_claude.inputs import FILE_OPTIONS, label, read_inputs, values_of
+from fake_claude.printer import output_mode
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
+    from fake_claude.actions import Json
+    from fake_claude.call import Call
+    from fake_claude.cassette import Cassette, Recording
+    from fake_claude.client import Transcript
+    from fake_claude.loose import Loose
+
+    Meaning = dict[str, str]
+
+_NO_EFFECT_ON_THE_ANSWER = frozenset(
+    "print verbose input_format output_format include_partial_messages debug debug_file debug_to_stderr "  # noqa: SIM905
+    "no_session_persistence await_initialize initialize_fields".split()
+)
+_TOOL_LISTS = ("allowed_tools", "disallowed_tools", "tools")
+_JSON_OPTIONS = ("mcp_config", "settings", "agents", "json_schema")
+_SETUP_AS_OPTIONS = {
+    "systemPrompt": "system_prompt",
+    "appendSystemPrompt": "append_system_prompt",
+    "jsonSchema": "json_schema",
+    "agents": "agents",
+    "hooks": "hooks",
+    "skills": "skills",
+    "sdkMcpServers": "sdk_mcp_servers",
+}
+_CONTROLS_WITH_EFFECT = ("set_model", "set_permission_mode", "set_max_thinking_tokens", "apply_flag_settings")
+
+
+def meaning(request: Json, turns: int, extra_flags: str = "") -> Meaning:
+    """What decides the answer to the first `turns` prompts of a call, as named pieces of text."""
+    line, inputs = CommandLine(request["argv"], extra_flags), dict(request.get("inputs", {}))
+    if line.is_command:
+        return {"command": " ".join(line.subcommand) or ("--version" if "version" in line.options else "--help")}
+    options = {name: values_of(line.options, name) for name in line.options if name not in _NO_EFFECT_ON_THE_ANSWER}
+    for name in options.keys() & FILE_OPTIONS:
+        values = enumerate(options.pop(name))
+        options[name.removesuffix("_file")] = [_content(inputs, label(name, index), value) for index, value in values]
+    pieces = {f"file {name}": text for name, text in inputs.items()}
+    for control in request.get("controls", ()):
+        if control["turn"] < max(turns, 1):
+            _add_control(control, options, pieces)
+    pieces.update({f"--{name.replace('_', '-')}": _canonical(name, values) for name, values in options.items()})
+    if "unknown" in options:  # a newer CLI's flag, whose value was read as a positional
+        pieces["arguments"] = "\n".join(line.positionals)
+    return pieces | {f"prompt {number}": text for number, text in enumerate(request["prompts"][:turns], 1)}
+
+
+def _content(inputs: dict[str, str], name: str, value: str) -> str:
+    return "(a folder)" if any(key.startswith(f"{name}/") for key in inputs) else inputs.pop(name, value)
+
+
+def _add_control(control: Json, options: dict[str, list[str]], pieces: Meaning) -> None:
+    if control.get("subtype") == "initialize":
+        for key, name in _SETUP_AS_OPTIONS.items():
+            if value := control.get(key):
+                items = value if isinstance(value, list) else [value]
+                options[name] = [item if isinstance(item, str) else pretty(item) for item in items]
+    elif control.get("subtype") in _CONTROLS_WITH_EFFECT:
+        pieces[f"{control['subtype']} before prompt {control['turn'] + 1}"] = pretty(control)
+
+
+def _canonical(name: str, values: list[str]) -> str:
+    if name in _TOOL_LISTS:
+        values = sorted(set(tool_names(values)))
+    elif name in _JSON_OPTIONS:
+        values = [value if (parsed := jsontext.parse(value)) is None else pretty(parsed) for value in values]
+    return "\n".join(values)
+
+
+def pretty(value: object) -> str:
+    return json.dumps(value, indent=1, sort_keys=True, ensure_ascii=False)
+
+
+def claim_name(recording: Recording, turns: int, fake: str = "") -> str:
+    return f"claim-{fake}-{recording.number}-{max(turns, 1)}"
+
+
+class Matcher:
+    """Compares in three passes, each looser than the one before; the first that finds anything decides."""
+
+    def __init__(self, call: Call, cassette: Cassette, transcript: Transcript) -> None:
+        self.call, self.cassette, self._transcript = call, cassette, transcript
+        self._inputs = read_inputs(call.options, call.cwd, self.setting("inputs"))
+        self._loose: Loose | None = None
+        self._conversation = self._recorded_conversation()
+
+    @property
+    def loose(self) -> Loose:
+        if self._loose is None:
+            from fake_claude.loose import Loose
+
+            self._loose = Loose(self.setting("ignore"))
+            for text in (*self.call.argv, *self._inputs.values()):
+                self.call.masks.secrets.learn_from_json(text)
+        return self._loose
+
+    def setting(self, name: str) -> list[str]:
+        return [*self.cassette.header.get(name, ()), *self.call.settings.get(name, ())]
+
+    def actual(self, turns: int, hide: Callable[[str], str]) -> Meaning:
+        prompts, controls = self._transcript.prompts[:turns], self._transcript.controls
+        request = {"argv": self.call.argv, "inputs": self._inputs, "prompts": prompts, "controls": controls}
+        pieces = meaning(jsontext.map_strings(request, hide), turns, self.call.settings.get("flags", ""))
+        return {**pieces, "--resume": self._conversation} if self._conversation else pieces
+
+    def recorded(self, recording: Recording, turns: int) -> Meaning:
+        return meaning(recording.header, turns, self.call.settings.get("flags", ""))
+
+    def serves(self, recording: Recording) -> bool:
+        """Whether a recording holds all that this caller's output format shows."""
+        format, verbose, partial = mode = output_mode(CommandLine(recording.argv).options)
+        wanted = output_mode(self.call.options)
+        return mode == wanted or (format == "stream-json" and verbose and partial >= wanted[2])
+
+    def matches(self, turns: int) -> Iterator[Recording]:
+        """The recordings that begin as this call has, in order, used up or not."""
+        found = False
+        for containing, fits in self._passes(turns):
+            for recording in self.cassette.recordings(containing):
+                if fits(self.recorded(recording, turns)) and self.serves(recording):
+                    found = True
+                    yield recording
+            if found:
+                return
+
+    def claim(self, turns: int, current: Recording | None = None) -> Recording | None:
+        """Use up one turn of a matching recording. The one that served the turn before comes first."""
+        matches = self.matches(turns)
+        if current:
+            matches = iter(sorted(matches, key=lambda recording: recording.number != current.number))
+        return next((each for each in matches if self.call.state.count(claim_name(each, turns, self.call.name)) == 0), None)
+
+    def is_used(self, recording: Recording, turns: int) -> bool:
+        return self.call.state.counted(claim_name(recording, turns, self.call.name))
+
+    def _passes(self, turns: int) -> Iterator[tuple[bytes, Callable[[Meaning], bool]]]:
+        exact = self.actual(turns, self.call.masks.hide_paths)
+        yield jsontext.escape(exact.get("prompt 1", "")[-200:]), exact.__eq__
+        loose = self.loose
+        masked = self.actual(turns, self.call.masks.hide)
+        if masked != exact:
+            yield b"", masked.__eq__
+        blurred = loose.blur_all(masked)
+        conversation = self._conversation
+        yield b"", lambda recorded: (
+            conversation in (None, recorded.get("--resume")) and loose.fits_all(recorded, blurred)
+        )
+
+    def _recorded_conversation(self) -> str | None:
+        """The id that the resumed conversation had when it was recorded, if an earlier call has told us."""
+        resume = self.call.options.get("resume")
+        known: str | None = self.call.state.get(replayed_name(resume)) if isinstance(resume, str) else None
+        return known
+
+
+def replayed_name(session: str) -> str:
+    return "replayed-" + re.sub(r"\W", "", session)[:64]
