@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from fake_claude.flags import CommandLine
+from fake_claude.inputs import prompt_files
 from fake_claude.masks import Masks
 
 TYPE_CHECKING = False
@@ -31,8 +32,9 @@ class Call:
         self.masks = Masks(cwd, env, settings.get("folders", {}), settings.get("redact", ()))
         self.name = settings.get("name", "")
         self.number = state.count("calls")
-        logged_env = {"env": dict(env)} if settings.get("log_env") else {}
-        self.note(fake=self.name, argv=argv, options=self.options, cwd=cwd, **logged_env)
+        self.note(fake=self.name, argv=argv, options=self.options, cwd=cwd)
+        if settings.get("log_env"):  # off unless the log is a test's own, which is deleted afterwards
+            self.note(env=env, options={**self.options, **prompt_files(self.options, cwd)})
 
     def note(self, **facts: object) -> None:
         """Add to this call's record, which becomes `fake.calls`."""

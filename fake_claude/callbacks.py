@@ -132,7 +132,9 @@ class Callbacks:
         if not self._recorded:
             for frame in self._stage.templates.frames("callbacks"):
                 if frame.kind == "out" and (request := frame.event.get("request")):
-                    name = jsontext.dig(request, "message", "method") or jsontext.dig(request, "input", "hook_event_name")
+                    name = jsontext.dig(request, "message", "method") or jsontext.dig(
+                        request, "input", "hook_event_name"
+                    )
                     self._recorded[name or request["subtype"]] = frame.event
         return self._recorded[kind]
 

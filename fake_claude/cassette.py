@@ -86,7 +86,9 @@ class Cassette:
         self._start, line = next(self.lines(0), (0, b""))
         self.header: Json = jsontext.parse(line)
         version = jsontext.dig(self.header, "claude_cassette")
-        if not isinstance(version, int) or not _are_strings(*(self.header.get(key, []) for key in ("ignore", "inputs"))):
+        if not isinstance(version, int) or not _are_strings(
+            *(self.header.get(key, []) for key in ("ignore", "inputs"))
+        ):
             raise self.damaged(self._start - 1, 'should be a header such as {"claude_cassette":1}')
         if version > VERSION:
             raise FakeError(
@@ -117,11 +119,11 @@ class Cassette:
     def damaged(self, offset: int, problem: str) -> FakeError:
         number = 1
         with self._open(0) as file:
-            while (block := file.read(min(2**20, max(offset - 1 - file.tell(), 0)))):
+            while block := file.read(min(2**20, max(offset - 1 - file.tell(), 0))):
                 number += block.count(b"\n")
         return FakeError(f"the cassette {self.path} is damaged: line {number} {problem}. {self.remedy}")
 
-    def _open(self, offset: int) -> io.BufferedReader:
+    def _open(self, offset: int) -> io.BufferedReader[io.FileIO]:
         try:
             file = io.BufferedReader(io.FileIO(self.path), 2**16)  # pyfakefs replaces open(), but not FileIO
         except FileNotFoundError:

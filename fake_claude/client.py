@@ -80,9 +80,7 @@ class Client:
         self._sort({"type": "user", "message": {"role": "user", "content": prompt}})
         return prompt
 
-    def wait(
-        self, done: Callable[[], object], seconds: float, serve: Callable[[Json], Play[None]]
-    ) -> Play[bool]:
+    def wait(self, done: Callable[[], object], seconds: float, serve: Callable[[Json], Play[None]]) -> Play[bool]:
         """Take input, and `serve` control requests, until `done()` holds (True) or time is up (False)."""
         deadline = self.call.clock() + seconds
         while True:
@@ -125,7 +123,9 @@ class Client:
         try:
             message = json.loads(text)
         except (ValueError, RecursionError):
-            raise Refusal(f"Error parsing streaming input line (type=unknown, {len(text)} chars): SyntaxError") from None
+            raise Refusal(
+                f"Error parsing streaming input line (type=unknown, {len(text)} chars): SyntaxError"
+            ) from None
         if isinstance(message, dict):
             self._sort(message)
 

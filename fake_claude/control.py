@@ -19,7 +19,9 @@ def builtin_answer(templates: Templates, message: Json) -> list[Json]:
     name = "initialize" if request.get("subtype") == "initialize" else "control"
     exchanges = _exchanges(templates.frames(name))
     recorded, events = exchanges.get(str(request.get("subtype"))) or exchanges[UNSUPPORTED]
-    swaps = {old: new for key, old in recorded.items() if isinstance(old, str) and isinstance(new := request.get(key), str)}
+    swaps = {
+        old: new for key, old in recorded.items() if isinstance(old, str) and isinstance(new := request.get(key), str)
+    }
 
     def swap(text: str) -> str:
         for old, new in swaps.items():

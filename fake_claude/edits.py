@@ -77,7 +77,9 @@ def example(schema: Any, root: Any = None, depth: int = 0) -> Any:
     if kind == "array":
         return [example(schema.get("items"), root, depth + 1) for _ in range(schema.get("minItems", 0))]
     if kind == "object":
-        return {key: example(jsontext.dig(schema, "properties", key), root, depth + 1) for key in schema.get("required", ())}
+        return {
+            key: example(jsontext.dig(schema, "properties", key), root, depth + 1) for key in schema.get("required", ())
+        }
     return "x" * schema.get("minLength", 0) if kind == "string" else schema.get("minimum", _EMPTY.get(kind))
 
 

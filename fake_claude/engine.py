@@ -14,6 +14,12 @@ if TYPE_CHECKING:
 
 
 def run(call: Call) -> Play[int]:
+    code = yield from _guarded(call)
+    call.note(exit_code=code)
+    return code
+
+
+def _guarded(call: Call) -> Play[int]:
     try:
         return (yield from _serve(call))
     except Exit as end:

@@ -22,6 +22,7 @@ FILE_OPTIONS = (
     "plugin_dir",
     "plugin_dir_no_mcp",
 )
+_PROMPTS = ("system_prompt", "append_system_prompt")
 _MAX_TEXT_BYTES = 2**20
 _LITTER = (".git", "__pycache__", "node_modules", ".DS_Store")
 
@@ -50,6 +51,12 @@ def read_inputs(options: Json, cwd: str, patterns: Iterable[str]) -> dict[str, s
         if value
         for suffix, path in _files(os.path.join(cwd, value))
     }
+
+
+def prompt_files(options: Json, cwd: str) -> dict[str, str]:
+    """The system prompts that were passed as files, under the names of the flags that take them as text."""
+    paths = {name: os.path.join(cwd, options[f"{name}_file"]) for name in _PROMPTS if f"{name}_file" in options}
+    return {name: read_text(path) for name, path in paths.items() if os.path.isfile(path)}
 
 
 def read_json(value: str, cwd: str) -> Json:

@@ -22,7 +22,7 @@ def escape(text: str) -> bytes:
     return encode(text)[1:-1]
 
 
-def to_text(data: bytes) -> str:
+def to_text(data: bytes | bytearray) -> str:
     return data.decode("utf-8", "surrogateescape")
 
 
@@ -30,7 +30,7 @@ def to_bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def parse(text: str | bytes) -> Any:
+def parse(text: str | bytes | bytearray) -> Any:
     """The value that `text` encodes, or None if it is not JSON."""
     try:
         return json.loads(text)

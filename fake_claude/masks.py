@@ -63,14 +63,8 @@ class Masks:
         return apply(text, self.spans(text))
 
     def spans(self, text: str) -> list[Span]:
-        """What `hide` replaces, in order. Overlapping spans merge into the first."""
-        merged: list[Span] = []
-        for start, end, token in sorted([*self.secrets.spans(text), *self._path_spans(text)], key=_outer_first):
-            if merged and start < merged[-1][1]:
-                merged[-1] = (merged[-1][0], max(end, merged[-1][1]), merged[-1][2])
-            else:
-                merged.append((start, end, token))
-        return merged
+        """What `hide` replaces, in order."""
+        return merge([*self.secrets.spans(text), *self._path_spans(text)])
 
     def restore(self, line: bytes) -> bytes:
         """A line of JSON with this machine's folders in place of the tokens."""
@@ -100,8 +94,15 @@ def apply(text: str, spans: Iterable[Span]) -> str:
     return "".join([*pieces, text[position:]]) if pieces else text
 
 
-def _outer_first(span: Span) -> tuple[int, int]:
-    return span[0], -span[1]
+def merge(spans: Iterable[Span]) -> list[Span]:
+    """The spans in order, with those that overlap joined into the first."""
+    merged: list[Span] = []
+    for start, end, token in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if merged and start < merged[-1][1]:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]), merged[-1][2])
+        else:
+            merged.append((start, end, token))
+    return merged
 
 
 def _slug(path: str) -> str:

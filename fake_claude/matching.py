@@ -51,7 +51,7 @@ def meaning(request: Json, turns: int, extra_flags: str = "") -> Meaning:
         options[name.removesuffix("_file")] = [_content(inputs, label(name, index), value) for index, value in values]
     pieces = {f"file {name}": text for name, text in inputs.items()}
     for control in request.get("controls", ()):
-        if control["turn"] < max(turns, 1):
+        if control["turn"] < turns or control.get("subtype") == "initialize":
             _add_control(control, options, pieces)
     pieces.update({f"--{name.replace('_', '-')}": _canonical(name, values) for name, values in options.items()})
     if "unknown" in options:  # a newer CLI's flag, whose value was read as a positional
@@ -142,7 +142,9 @@ class Matcher:
         matches = self.matches(turns)
         if current:
             matches = iter(sorted(matches, key=lambda recording: recording.number != current.number))
-        return next((each for each in matches if self.call.state.count(claim_name(each, turns, self.call.name)) == 0), None)
+        return next(
+            (each for each in matches if self.call.state.count(claim_name(each, turns, self.call.name)) == 0), None
+        )
 
     def is_used(self, recording: Recording, turns: int) -> bool:
         return self.call.state.counted(claim_name(recording, turns, self.call.name))
@@ -156,8 +158,9 @@ class Matcher:
             yield b"", masked.__eq__
         blurred = loose.blur_all(masked)
         conversation = self._conversation
-        yield b"", lambda recorded: (
-            conversation in (None, recorded.get("--resume")) and loose.fits_all(recorded, blurred)
+        yield (
+            b"",
+            lambda recorded: conversation in (None, recorded.get("--resume")) and loose.fits_all(recorded, blurred),
         )
 
     def _recorded_conversation(self) -> str | None:

@@ -35,7 +35,10 @@ def explain(matcher: Matcher, turns: int) -> FakeError:
     if nearest is None:
         return FakeError(f"no match in {cassette.path}\ndifferent: it holds no calls.\n{cassette.remedy}")
     recorded = matcher.recorded(nearest, turns)
-    recorded = {name: actual[name] if name in actual and loose.fits(text, actual[name]) else loose.blur(text) for name, text in recorded.items()}
+    recorded = {
+        name: actual[name] if name in actual and loose.fits(text, actual[name]) else loose.blur(text)
+        for name, text in recorded.items()
+    }
     if not matcher.serves(nearest):
         recorded["output"] = _describe(output_mode(CommandLine(nearest.argv).options))
         actual["output"] = _describe(output_mode(matcher.call.options))

@@ -11,6 +11,7 @@ import time
 from fake_claude import engine, settings
 from fake_claude.actions import FAILURE_CODE, FakeError, Signal
 from fake_claude.call import Call
+from fake_claude.exits import die
 from fake_claude.state import FolderState, State
 
 TYPE_CHECKING = False
@@ -26,11 +27,14 @@ _UNHEARD_SECONDS = 10
 def main(settings_path: str | None = None) -> NoReturn:
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, _raise_signal)
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         chosen = settings.load(settings_path, os.environ)
         state = FolderState(chosen["state"]) if "state" in chosen else State()
         terminals = os.isatty(0), os.isatty(1)
-        code = Player(Call(sys.argv[1:], dict(os.environ), os.getcwd(), chosen, state, time.monotonic, terminals)).play()
+        code = Player(
+            Call(sys.argv[1:], dict(os.environ), os.getcwd(), chosen, state, time.monotonic, terminals)
+        ).play()
     except Signal as early:
         code = 128 + early.number
     except (FakeError, OSError) as error:
@@ -39,17 +43,17 @@ def main(settings_path: str | None = None) -> NoReturn:
     die(code)
 
 
-def die(code: int) -> NoReturn:
-    """Exit with `code`, or by the signal `-code`."""
-    if code < 0 and -code in signal.valid_signals():
-        if code != -signal.SIGKILL:
-            signal.signal(-code, signal.SIG_DFL)
-        os.kill(os.getpid(), -code)
-    os._exit(code & 0xFF)  # nothing is buffered, and tearing down the interpreter would add a tenth to the call
-
-
 def _raise_signal(number: int, frame: object) -> NoReturn:
     raise Signal(number)
+
+
+def _select(descriptors: list[int], seconds: float) -> list[int]:
+    """SIGINT gets in only here, so that what follows it does not depend on how far the output had got."""
+    try:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+        return select.select(descriptors, [], [], seconds)[0]
+    finally:
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
 
 
 class Player:
@@ -112,7 +116,7 @@ class Player:
 
     def _wait(self, descriptors: list[int], seconds: float) -> bool:
         deadline = time.monotonic() + seconds
-        while not select.select(descriptors, [], [], min(max(deadline - time.monotonic(), 0), _CHECK_SECONDS))[0]:
+        while not _select(descriptors, min(max(deadline - time.monotonic(), 0), _CHECK_SECONDS)):
             if time.monotonic() >= deadline:
                 return False
             if self._is_abandoned():

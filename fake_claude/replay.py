@@ -69,11 +69,15 @@ class Replay:
             yield from client.receive(FOREVER)
         if not client.prompts:
             yield from self._open()
-        while client.prompts or (yield from self._wait(lambda: client.prompts or client.closed)) and client.prompts:
+        while client.prompts or (yield from self._next_prompt_came()):
             self._begin_turn(client.prompts.pop(0))
             yield from self._play_frames()
         yield from self._write(self._printer.finish())
         return self._exit_code
+
+    def _next_prompt_came(self) -> Play[bool]:
+        yield from self._wait(lambda: self._client.prompts or self._client.closed)
+        return bool(self._client.prompts)
 
     def _open(self) -> Play[None]:
         """Before any prompt, answer from the next unused recording. If that had no prompt either, play it."""
@@ -120,7 +124,7 @@ class Replay:
         if "--resume" in recorded and isinstance(resumed := self._call.options.get("resume"), str):
             self._renames[recorded["--resume"]] = resumed
         if session:
-            self._session = self._renames[session] = self._session or self._renames.get(session, session)
+            self._session = self._renames[session] = self._session or self._renames.get(session) or session
             self._call.state.put(replayed_name(self._session), session)
         if (ids := recording.header.get("prompt_ids")) and isinstance(own := message.get("uuid"), str):
             self._renames[str(jsontext.dig(ids, str(self._turns)) or own)] = own
@@ -169,10 +173,10 @@ class Replay:
         kind = frame.event.get("type") if self._recorded_stream_input else None
         if kind == "control_request":
             yield from self._await_request(str(jsontext.dig(frame.event, "request", "subtype")))
-        elif kind == "control_response":
-            if asked := self._asked.pop(str(jsontext.dig(frame.event, "response", "request_id")), None):
-                reply = yield from self._client.reply_to(asked.event, self._serve, (frame.time - asked.time) / 500)
-                self._compare(asked.event, frame.event["response"], reply)
+        elif asked := self._asked.pop(str(jsontext.dig(frame.event, "response", "request_id")), None):
+            patience = 2 * (frame.time - asked.time) / 1000
+            reply = yield from self._client.reply_to(asked.event, self._serve, patience)
+            self._compare(asked.event, frame.event["response"], reply)
 
     def _on_signal(self, frame: Frame) -> Play[None]:
         """The recorded run got no further until it was signalled, and neither does this one."""
@@ -183,7 +187,7 @@ class Replay:
             if self._signalled:
                 yield ("ignore_sigterm",)
             elif not self._busy and not self._saw_eof and self._call.line.streams_input:
-                yield from self._wait(lambda: client.prompts or client.closed)
+                yield from self._next_prompt_came()
                 for _ in self._frames:  # it was merely idle, and this client goes on or leaves politely
                     pass
                 return
@@ -229,7 +233,9 @@ class Replay:
             yield from self._write(self._printer.render(control.addressed(event, message)))
 
     def _recorded_replies(self, subtype: str, limit: int) -> Iterator[Json]:
-        if not self._recording or not any(c.get("subtype") == subtype for c in self._recording.header.get("controls", ())):
+        if not self._recording or not any(
+            c.get("subtype") == subtype for c in self._recording.header.get("controls", ())
+        ):
             return
         ids = []
         for frame in self._recording.frames(self._rewrite):

@@ -10,6 +10,7 @@ from fake_claude.actions import Refusal
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
+    from typing import Any
 
     from fake_claude.actions import Json
 
@@ -36,7 +37,11 @@ _COMBINATIONS: list[tuple[str, Callable[[Json], object], str]] = [
         lambda o: "fork_session" in o or not ("resume" in o or "continue" in o),
         "--session-id with --continue or --resume also needs --fork-session.",
     ),
-    ("session_id", lambda o: not o["session_id"] or is_uuid(o["session_id"]), "Invalid session ID. Must be a valid UUID."),
+    (
+        "session_id",
+        lambda o: not o["session_id"] or is_uuid(o["session_id"]),
+        "Invalid session ID. Must be a valid UUID.",
+    ),
     (
         "input_format",
         lambda o: _streams(o, "output") or not _streams(o, "input"),
@@ -64,7 +69,11 @@ _COMBINATIONS: list[tuple[str, Callable[[Json], object], str]] = [
         lambda o: _streams(o, "output"),
         "--forward-subagent-text requires --print and --output-format=stream-json.",
     ),
-    ("resume_session_at", lambda o: o.get("resume") or not o["resume_session_at"], "--resume-session-at requires --resume"),
+    (
+        "resume_session_at",
+        lambda o: o.get("resume") or not o["resume_session_at"],
+        "--resume-session-at requires --resume",
+    ),
 ]
 
 
@@ -149,7 +158,7 @@ def _agents(value: str, cwd: str) -> Iterator[str]:
         yield from _missing("Error: --agents file not found: {} " + note)(value, cwd)
 
 
-_VALUES = {
+_VALUES: dict[str, Callable[[Any, str], Iterator[str]]] = {
     "settings": _settings,
     "setting_sources": _setting_sources,
     "system_prompt_file": _missing("Error: System prompt file not found: {}"),

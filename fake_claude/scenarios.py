@@ -22,7 +22,9 @@ FIXTURE_ONLY = ("not_installed", "not_executable")
 class Scenario:
     """`act` plays the turn's events, and `text` is the answer when the test gives none."""
 
-    def __init__(self, summary: str, recording: str = "", act: Act | None = None, text: str = "", times: int = 1) -> None:
+    def __init__(
+        self, summary: str, recording: str = "", act: Act | None = None, text: str = "", times: int = 1
+    ) -> None:
         self.summary, self.recording, self.act = summary, recording, act
         self.text, self.times = text, times
 

@@ -6,6 +6,8 @@ import json
 import os
 import re
 
+from fake_claude.masks import apply, merge
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Mapping
@@ -46,7 +48,7 @@ _MIN_LENGTH = 6
 class Secrets:
     def __init__(self, env: Mapping[str, str], patterns: Iterable[str] = ()) -> None:
         self._patterns = [re.compile(pattern, re.ASCII) for pattern in _FORMATS] + [re.compile(p) for p in patterns]
-        self._values: set[str] = set()
+        self.values: set[str] = set()
         self.learn(env)
 
     def learn(self, variables: Mapping[str, str]) -> None:
@@ -62,10 +64,13 @@ class Secrets:
 
     def add(self, value: str) -> None:
         escaped = {json.dumps(value, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False)}
-        self._values |= {value, *escaped, *(json.dumps(form)[1:-1] for form in escaped)}
+        self.values |= {value, *escaped, *(json.dumps(form)[1:-1] for form in escaped)}
+
+    def hide(self, text: str) -> str:
+        return apply(text, merge(self.spans(text)))
 
     def spans(self, text: str) -> Iterator[Span]:
-        for value in self._values:
+        for value in self.values:
             if value in text:
                 yield from ((*found.span(), REDACTED) for found in re.finditer(re.escape(value), text))
         for pattern in self._patterns:

@@ -53,7 +53,9 @@ class Stage:
             self._conversation = Conversation(self.call)
         except NotFound as refusal:
             if self.printer.format == "stream-json":
-                yield from self.print({**find(self.templates.events("session_not_found"), "result"), "errors": [str(refusal)]})
+                yield from self.print(
+                    {**find(self.templates.events("session_not_found"), "result"), "errors": [str(refusal)]}
+                )
             raise
         self.templates.session = self._conversation.id
 
@@ -161,8 +163,12 @@ class Stage:
         init = self._follow_options(find(events, "init"))
         if not find(events, "result")["is_error"]:
             events = self._with_reply(events, answer.get("reply", scenario.text * scenario.times or None))
-        if self._tools or self.setup or "mcp_config" in self.call.options or "tool_calls" in answer or (
-            "permission_prompt_tool" in self.call.options
+        if (
+            self._tools
+            or self.setup
+            or "mcp_config" in self.call.options
+            or "tool_calls" in answer
+            or ("permission_prompt_tool" in self.call.options)
         ):
             from fake_claude.tool_steps import ToolSteps
 

@@ -69,13 +69,18 @@ class ToolSteps:
     def _deny(self, use: Json, event: Json, denial: Denied, recorded: Json | None) -> Play[None]:
         message = denial.message
         if denial.source == "config":
-            notice = recorded or {**find(self._stage.templates.events("permission_denied"), "permission_denied"), "message": message}
+            notice = recorded or {
+                **find(self._stage.templates.events("permission_denied"), "permission_denied"),
+                "message": message,
+            }
             message = notice["message"]
             yield from self._stage.print({**notice, "tool_name": use["name"], "tool_use_id": use["id"]})
         self._denials.append({"tool_name": use["name"], "tool_use_id": use["id"], "tool_input": use["input"]})
         _set_outcome(event, message, True)
         decision = {"decision": "reject", "source": denial.source}
-        event["tool_result_meta"] = [{"id": use["id"], "non_execution_kind": "user-rejected", "permission_decision": decision}]
+        event["tool_result_meta"] = [
+            {"id": use["id"], "non_execution_kind": "user-rejected", "permission_decision": decision}
+        ]
         yield from self._stage.print(event)
 
 

@@ -1,0 +1,65 @@
+"""The `claude-lib` command."""
+
+import json
+import unicodedata
+from datetime import datetime
+
+import click
+
+from claude_lib.errors import ConfigError
+from claude_lib.usage import Totals, get_usage
+
+_HEADINGS = ("calls", "errors", "time", "tokens in", "tokens out", "cost")
+
+
+@click.group(epilog="Example: claude-lib usage --since 2026-02-01")
+@click.version_option(package_name="claude-lib")
+def main() -> None:
+    """Reports on the calls that claude_lib has logged."""
+
+
+@main.command(epilog="Example: claude-lib usage --caller blog --since 2026-02-01")
+@click.option("--caller", metavar="NAME", help="Count this caller only.")
+@click.option("--since", type=click.DateTime(["%Y-%m-%d"]), metavar="DATE", help="The first day, as YYYY-MM-DD.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")
+def usage(caller: str | None, since: datetime | None, as_json: bool) -> None:
+    """Sum calls, errors, time, tokens and cost by caller and by day."""
+    try:
+        report = get_usage(caller, since)
+    except (ConfigError, OSError) as error:
+        raise click.ClickException(str(error)) from None
+    if as_json:
+        click.echo(json.dumps(report, indent=2))
+        return
+    rows = [
+        *_section("caller", report["by_caller"]),
+        *_section("day", report["by_day"]),
+        _row("total", report["total"]),
+    ]
+    click.echo(_table(rows) if report["total"]["calls"] else "No calls are logged.")
+    if report["skipped_lines"]:
+        click.echo(f"Damaged lines skipped: {report['skipped_lines']}", err=True)
+
+
+def _section(title: str, groups: dict[str, Totals]) -> list[tuple[str, ...]]:
+    return [(title, *_HEADINGS), *(_row(name, totals) for name, totals in groups.items()), ("",) * 7]
+
+
+def _row(name: str, totals: Totals) -> tuple[str, ...]:
+    counts = (f"{count:,}" for count in (totals["calls"], totals["errors"]))
+    tokens = (f"{count:,}" for count in (totals["input_tokens"], totals["output_tokens"]))
+    shown = name if name.isprintable() else ascii(name)
+    return shown, *counts, f"{totals['duration_ms'] / 1000:,.1f} s", *tokens, f"${totals['cost_usd']:,.4f}"
+
+
+def _table(rows: list[tuple[str, ...]]) -> str:
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for name, *figures in rows:
+        cells = (figure.rjust(width) for figure, width in zip(figures, widths[1:], strict=True))
+        lines.append("  ".join([name + " " * (widths[0] - _width(name)), *cells]).rstrip())
+    return "\n".join(lines)
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)

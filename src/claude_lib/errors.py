@@ -1,0 +1,45 @@
+"""The exceptions that callers catch."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from datetime import datetime
+
+    from claude_lib.results import ErrorType
+
+
+class ClaudeError(Exception):
+    """A call failed. `error_type` is the kind of failure, and `reason` the particular cause."""
+
+    def __init__(
+        self,
+        message: str,
+        error_type: ErrorType = "cli_error",
+        *,
+        reason: str = "unknown",
+        retryable: bool = False,
+        resets_at: datetime | None = None,
+        exit_code: int | None = None,
+        stderr: str = "",
+        session_id: str | None = None,
+        partial_text: str = "",
+    ) -> None:
+        super().__init__(message)
+        self.error_type = error_type
+        self.reason = reason
+        self.retryable = retryable
+        self.resets_at = resets_at
+        self.exit_code = exit_code
+        self.stderr = stderr
+        self.session_id = session_id
+        self.partial_text = partial_text
+
+
+class ConfigError(ValueError):
+    """The config file cannot be used. The message names the file and the key."""
+
+
+class SessionEndedError(RuntimeError):
+    """A prompt was sent to a session after `end()`."""

@@ -1,0 +1,184 @@
+"""One call from start to end: attempts, the verdict, clean-up and the log line."""
+
+import math
+import os
+import time
+
+from claude_lib import logger, process, protocol
+from claude_lib.connection import Connection, failure
+from claude_lib.errors import ClaudeError
+from claude_lib.options import Settings
+from claude_lib.protocol import Turn, typed
+from claude_lib.results import Result
+from claude_lib.steps import Steps
+
+_MAX_BACKOFF_SECONDS = 30
+
+
+class Route:
+    """Where a call's process comes from, and where it goes afterwards. This one is the plain one-shot."""
+
+    kind = "one-shot"
+    session_id: str | None = None
+    keeps_process = False
+
+    def connect(self, settings: Settings) -> Connection:
+        return Connection(settings, ["--no-session-persistence"] if settings.given.get("isolated") else [])
+
+    def ready(self) -> Connection | None:
+        """A process that is already running."""
+        return None
+
+    def prompt(self, connection: Connection, prompt: str, expand: bool) -> None:
+        connection.send(protocol.user_message(prompt, expand=expand, id=None))
+
+    def retract(self, connection: Connection, turn: Turn) -> None:
+        """The turn has failed, and the process still listens."""
+
+    def keep(self, connection: Connection) -> None:
+        """Take over a process whose turn succeeded."""
+
+    def succeeded(self, turn: Turn, result: Result) -> None:
+        pass
+
+    def failed(self, turn: Turn) -> bool:
+        """Returns whether the prompt may be sent again."""
+        return True
+
+
+class Call:
+    def __init__(self, prompt: str, settings: Settings, route: Route, stream: bool) -> None:
+        self._prompt, self._settings, self._route, self._stream = prompt, settings, route, stream
+        self._turn = Turn(prompt)
+        self._cost = 0.0
+        self._started = time.monotonic()
+
+    def run(self) -> Steps[Result]:
+        entry = logger.begin(self._settings, self._route.kind, self._prompt, self._stream)
+        try:
+            return (yield from self._with_retries())
+        except BaseException as error:
+            entry.update(status="error", errorType=_error_type(error))
+            raise
+        finally:
+            result = self._turn.result
+            session_id = self._route.session_id or typed(result, "session_id", "")
+            logger.finish(self._settings, entry, self._elapsed_ms(), session_id, self._cost, result)
+
+    def _with_retries(self) -> Steps[Result]:
+        attempt = 0
+        while True:
+            try:
+                return (yield from self._attempt())
+            except BaseException as error:
+                may_repeat = self._route.failed(self._turn)
+                pause = min(2**attempt, _MAX_BACKOFF_SECONDS) * (0.5 + os.urandom(1)[0] / 512)
+                attempt += 1
+                if not (may_repeat and self._should_retry(error, attempt) and pause < self._time_left()):
+                    raise
+            wait = process.runtime.sleep(pause)
+            self._started -= pause - wait.seconds
+            yield wait
+
+    def _time_left(self) -> float:
+        return self._started + self._settings.timeout - time.monotonic()
+
+    def _should_retry(self, error: BaseException, attempt: int) -> bool:
+        had_effects = self._turn.tool_ran or (self._stream and self._turn.text.so_far)
+        wanted = isinstance(error, ClaudeError) and error.retryable
+        return wanted and attempt <= self._settings.given.get("retries", 0) and not had_effects
+
+    def _attempt(self) -> Steps[Result]:
+        if connection := self._route.ready():
+            try:
+                return (yield from self._converse(connection))
+            except ClaudeError:
+                if self._turn.heard or not connection.ended:  # else it died while it waited, before our prompt
+                    raise
+        self._turn = Turn(self._prompt)
+        return (yield from self._converse(self._route.connect(self._settings)))
+
+    def _converse(self, connection: Connection) -> Steps[Result]:
+        self._turn = turn = Turn(self._prompt, self._settings.given.get("on_raw"))
+        try:
+            yield from self._own(connection, turn)
+            result = self._verdict(connection, turn)
+        except ClaudeError as error:
+            error.exit_code, error.stderr = connection.process.exit_code, connection.process.stderr
+            error.session_id = self._route.session_id or typed(turn.init, "session_id", "") or None
+            error.partial_text = turn.text.so_far
+            raise
+        self._route.succeeded(turn, result)
+        if self._stream and (rest := turn.text.result(result["result"])):
+            yield [rest]
+        return result
+
+    def _own(self, connection: Connection, turn: Turn) -> Steps[None]:
+        """Play the turn. Unless the route keeps the process, it is gone when this ends, however that happens."""
+        stop, skipped = True, connection.process.skipped_seconds
+        try:
+            stop = not (yield from self._play(connection, turn))
+        except GeneratorExit:  # collected as garbage, so there is no more waiting
+            stop = False
+            connection.kill()
+            raise
+        finally:
+            self._cost += connection.cost_of(turn)
+            self._started -= connection.process.skipped_seconds - skipped
+            if stop:
+                yield from connection.stop()
+
+    def _play(self, connection: Connection, turn: Turn) -> Steps[bool]:
+        given = self._settings.given
+        limits = connection.process.now() + self._time_left(), given.get("idle_timeout", math.inf), self._stream
+        connection.begin_turn()
+        self._route.prompt(connection, self._prompt, given.get("expand", False))
+        yield from connection.exchange(turn, lambda: turn.is_over, *limits)
+        if self._route.keeps_process and turn.succeeded and not connection.ended:
+            self._route.keep(connection)
+            return True
+        if not turn.succeeded:
+            self._route.retract(connection, turn)
+        connection.process.close_input()
+        yield from connection.exchange(turn, lambda: False, *limits)
+        return False
+
+    def _verdict(self, connection: Connection, turn: Turn) -> Result:
+        child, raw = connection.process, turn.result
+        exit_code = None if child.was_signalled else child.exit_code
+        only_a_stray_failed = exit_code == 1 and turn.results[-1:] != [raw]
+        if raw is None or not turn.succeeded or (exit_code and not only_a_stray_failed):
+            from claude_lib.failures import explain
+
+            raise explain(turn, exit_code, child.stderr, connection.parser.noise)
+        return {
+            "result": typed(raw, "result", "") or turn.last_words,
+            "session_id": typed(raw, "session_id", "") or typed(turn.init, "session_id", ""),
+            "duration_ms": typed(raw, "duration_ms", self._elapsed_ms()),
+            "cost_usd": self._cost,
+            "usage": typed(raw, "usage", {}),
+            "num_turns": typed(raw, "num_turns", 1),
+            "permission_denials": [protocol.with_own_name(denial) for denial in typed(raw, "permission_denials", [])],
+            "output": self._output(raw),
+            "raw": raw,
+        }
+
+    def _output(self, raw: dict[str, object]) -> object:
+        agent = self._settings.agent
+        if not (agent and agent.output):
+            return raw.get("structured_output")
+        if "structured_output" not in raw:
+            raise failure("bad_output", "The model gave no structured answer.")
+        try:
+            return agent.output.check(raw["structured_output"])
+        except ValueError as problem:
+            raise failure("bad_output", f"The answer does not fit output_type: {problem}") from problem
+
+    def _elapsed_ms(self) -> int:
+        return round((time.monotonic() - self._started) * 1000)
+
+
+def _error_type(error: BaseException) -> str:
+    if isinstance(error, ClaudeError):
+        return error.error_type
+    return "exception" if isinstance(error, Exception) else "cancelled"

@@ -1,0 +1,69 @@
+"""Appends one line for each call to the day's log."""
+
+import json
+import os
+import time
+
+from claude_lib.options import Settings
+from claude_lib.protocol import typed
+from claude_lib.results import Json
+
+_PROMPT_CHARACTERS = 100
+_APPEND = os.O_RDWR | os.O_APPEND | os.O_CREAT
+
+
+def begin(settings: Settings, kind: str, prompt: str, stream: bool) -> Json:
+    entry = {"timestamp": _timestamp(), "caller": settings.given.get("caller", "unknown"), "type": kind}
+    shown = {"prompt": prompt[:_PROMPT_CHARACTERS]} if settings.config.get("logPrompts", True) else {}
+    return {**entry, **shown, "stream": stream, "status": "success"}
+
+
+def finish(
+    settings: Settings, entry: Json, duration_ms: int, session_id: str, cost: float, result: Json | None
+) -> None:
+    """A log that cannot be written is reported through `logging`, and never costs the caller a result."""
+    usage = typed(result, "usage", {})
+    known = {
+        "sessionId": session_id or None,
+        "costUsd": cost if result or cost else None,
+        "inputTokens": usage.get("input_tokens"),
+        "outputTokens": usage.get("output_tokens"),
+    }
+    entry = {**entry, "durationMs": duration_ms, **{key: value for key, value in known.items() if value is not None}}
+    path = os.path.join(settings.config["logDir"], f"{entry['timestamp'][:10]}.jsonl")
+    try:
+        _append(path, json.dumps(entry, ensure_ascii=False).encode("utf-8", "backslashreplace") + b"\n")
+    except OSError as error:
+        import logging
+
+        logging.getLogger("claude_lib").warning("Could not write the usage log %s: %s", path, error.strerror or error)
+
+
+def _append(path: str, line: bytes) -> None:
+    """One write in append mode, which keeps lines whole among many writers."""
+    try:
+        descriptor = os.open(path, _APPEND, 0o600)
+    except FileNotFoundError:
+        _make_private_folder(os.path.dirname(path))
+        descriptor = os.open(path, _APPEND, 0o600)
+    try:
+        if size := os.fstat(descriptor).st_size:
+            os.lseek(descriptor, size - 1, os.SEEK_SET)
+            line = line if os.read(descriptor, 1) == b"\n" else b"\n" + line  # do not join a torn line
+        if os.write(descriptor, line) < len(line):
+            raise OSError("the disk is full")
+    finally:
+        os.close(descriptor)
+
+
+def _make_private_folder(path: str) -> None:
+    """`makedirs` alone would give the mode to the last folder only."""
+    if path and not os.path.isdir(path):
+        _make_private_folder(os.path.dirname(path))
+        os.makedirs(path, 0o700, exist_ok=True)
+
+
+def _timestamp() -> str:
+    now = time.time()
+    text = time.strftime("%Y-%m-%dT%H:%M:%S.{:03}%z", time.localtime(now)).format(int(now % 1 * 1000))
+    return f"{text[:-2]}:{text[-2:]}"

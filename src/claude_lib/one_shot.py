@@ -1,0 +1,43 @@
+"""One prompt, in a process of its own."""
+
+from collections.abc import Coroutine
+from typing import Any, Literal, Unpack, overload
+
+from claude_lib import drivers
+from claude_lib.drivers import Stream
+from claude_lib.executor import Call, Route
+from claude_lib.options import Options, Settings, check_prompt
+from claude_lib.results import Result
+
+
+@overload
+def execute_one_shot(prompt: str, *, stream: Literal[False] = False, **options: Unpack[Options]) -> Result: ...
+@overload
+def execute_one_shot(prompt: str, *, stream: Literal[True], **options: Unpack[Options]) -> Stream: ...
+@overload
+def execute_one_shot(prompt: str, *, stream: bool, **options: Unpack[Options]) -> Result | Stream: ...
+def execute_one_shot(prompt: str, *, stream: bool = False, **options: Unpack[Options]) -> Result | Stream:
+    """Send one prompt and return its result, or with `stream=True` its events.
+
+    A failed call raises `ClaudeError`. However the call ends, no process of it is left.
+    """
+    return drivers.deliver(_start(prompt, stream, options), stream)
+
+
+@overload
+def aexecute_one_shot(
+    prompt: str, *, stream: Literal[False] = False, **options: Unpack[Options]
+) -> Coroutine[Any, Any, Result]: ...
+@overload
+def aexecute_one_shot(prompt: str, *, stream: Literal[True], **options: Unpack[Options]) -> Stream: ...
+def aexecute_one_shot(
+    prompt: str, *, stream: bool = False, **options: Unpack[Options]
+) -> Coroutine[Any, Any, Result] | Stream:
+    """`execute_one_shot`, to await. Cancelling the task ends the CLI."""
+    return drivers.deliver_async(_start(prompt, stream, options), stream)
+
+
+def _start(prompt: str, stream: bool, options: Options) -> drivers.Start:
+    check_prompt(prompt)
+    settings = Settings(options)
+    return lambda owner: Call(prompt, settings, Route(), stream).run()

@@ -1,0 +1,131 @@
+"""Sums the logs by caller and by day."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from claude_lib import config
+from claude_lib.results import Json
+
+if TYPE_CHECKING:
+    from datetime import date
+
+_MAX_LINE_CHARACTERS = 2**24
+_SUMS = {
+    "durationMs": "duration_ms",
+    "inputTokens": "input_tokens",
+    "outputTokens": "output_tokens",
+    "costUsd": "cost_usd",
+}
+_decode = json.JSONDecoder().raw_decode
+
+
+class Totals(TypedDict):
+    calls: int
+    errors: int
+    duration_ms: int
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float
+
+
+class Usage(TypedDict):
+    total: Totals
+    by_caller: dict[str, Totals]
+    by_day: dict[str, Totals]
+    skipped_lines: int  # torn or damaged
+
+
+def get_usage(caller: str | None = None, since: date | str | None = None) -> Usage:
+    """Calls, errors, time, tokens and cost, for one caller or all, from the day `since` on."""
+    first_day = _day(since) if since else ""
+    groups: defaultdict[tuple[str, str], Any] = defaultdict(_zero)
+    skipped = 0
+    for file_day, entry in _entries(first_day):
+        if entry is None:
+            skipped += 1
+            continue
+        name, day = str(entry.get("caller") or "unknown"), _day_of(entry.get("timestamp"), file_day)
+        if day >= first_day and caller in (None, name):
+            _add(groups[name, day], entry)
+    by_caller, by_day = _regroup(groups, 0), _regroup(groups, 1)
+    return {"total": _merge(groups.values()), "by_caller": by_caller, "by_day": by_day, "skipped_lines": skipped}
+
+
+def _zero() -> Any:
+    return dict.fromkeys(Totals.__annotations__, 0)
+
+
+def _add(totals: Json, entry: Json) -> None:
+    totals["calls"] += 1
+    totals["errors"] += entry.get("status") == "error"
+    for key, name in _SUMS.items():
+        if type(value := entry.get(key)) in (int, float) and 0 < value < 1e15:  # type: ignore[operator]
+            totals[name] += value
+
+
+def _merge(parts: Iterable[Json]) -> Totals:
+    totals = _zero()
+    for part in parts:
+        for name in totals:
+            totals[name] += part[name]
+    totals["cost_usd"] = round(float(totals["cost_usd"]), 9)
+    return totals  # type: ignore[no-any-return]
+
+
+def _regroup(groups: dict[tuple[str, str], Json], part: int) -> dict[str, Totals]:
+    members = defaultdict(list)
+    for key, totals in groups.items():
+        members[key[part]].append(totals)
+    return {name: _merge(members[name]) for name in sorted(members)}
+
+
+def _day(since: date | str) -> str:
+    from datetime import date
+
+    return (date.fromisoformat(since) if isinstance(since, str) else since).isoformat()[:10]
+
+
+def _day_of(timestamp: object, file_day: str) -> str:
+    """Node.js writes UTC, and the user's day is local."""
+    if not isinstance(timestamp, str):
+        return file_day
+    return _local_day(timestamp[:16] + "Z" * timestamp.endswith("Z")) or file_day
+
+
+@lru_cache(maxsize=4096)
+def _local_day(minute: str) -> str | None:
+    from datetime import datetime
+
+    try:
+        return datetime.fromisoformat(minute).astimezone().date().isoformat()
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def _entries(first_day: str) -> Iterator[tuple[str, Json | None]]:
+    """Each line's entry, or None if it has none, with the day in its file's name."""
+    folder = config.load()["logDir"]
+    names = sorted(name for name in (os.listdir(folder) if os.path.isdir(folder) else ()) if name.endswith(".jsonl"))
+    earlier = [name for name in names if name[:10] < first_day]
+    for name in names[max(len(earlier) - 1, 0) :]:  # the last earlier file may be named by UTC
+        with open(os.path.join(folder, name), encoding="utf-8-sig", errors="replace") as file:
+            while line := file.readline(_MAX_LINE_CHARACTERS):
+                if line := line.strip():
+                    yield from ((name[:10], entry) for entry in _parse(line))
+
+
+def _parse(line: str) -> Iterator[Json | None]:
+    """Another program may have appended straight after a torn line."""
+    try:
+        entry, end = _decode(line)
+    except (ValueError, RecursionError):
+        entry, end = None, 0
+    yield entry if isinstance(entry, dict) else None
+    if end < len(line) and (start := line.rfind('{"timestamp"', max(end, 1))) > 0:
+        yield next(_parse(line[start:]))
