@@ -43,7 +43,7 @@ class StubApi:
         self._numbers = itertools.count(1)
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.api = self
-        self._thread = threading.Thread(target=self._server.serve_forever, args=(0.005,), daemon=True)
+        self._thread = threading.Thread(target=self._server.serve_forever, args=(0.002,), daemon=True)
         self.url = f"http://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self) -> Self:
@@ -55,6 +55,10 @@ class StubApi:
         self._server.shutdown()
         self._server.server_close()
         self._thread.join()
+
+    def play(self, steps: list[Step]) -> None:
+        """Start on another script."""
+        self._script = Script(steps)
 
     def answer(self, client: str, request: Json) -> tuple[Step, Json]:
         """The step for a request, and the message that the step stands for."""
@@ -83,7 +87,8 @@ def _texts(content: str | list[Json]) -> Iterator[str]:
 
 def _is_side_request(request: Json) -> bool:
     """Older releases also ask a small model for titles and warm-ups, which must not use up the script."""
-    return latest_text(request) == "Warmup" or ("haiku" in request.get("model", "") and not request.get("tools"))
+    is_small = "haiku" in request.get("model", "") and not request.get("tools")
+    return latest_text(request) == "Warmup" or (is_small and re.search(r"haiku-(?:4|2)", request["model"]) is not None)
 
 
 def _message(step: Step, request: Json, number: int) -> Json:
@@ -186,7 +191,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send_stream(self, step: Step, message: Json) -> None:
         self._start(200, {"content-type": "text/event-stream", **step.get("headers", {})})
-        deltas_left = step.get("stall", step.get("cut", -1))
+        deltas_left: int = step["stall"] if "stall" in step else step.get("cut", -1)
         for event in _events(message):
             if deltas_left == 0:
                 break

@@ -42,7 +42,7 @@ def load(path: Path) -> list[Step]:
 
 
 def validate(script: object) -> list[Step]:
-    steps = script if isinstance(script, list) else [script]
+    steps: list[Any] = script if isinstance(script, list) else [script]
     if not steps:
         raise ScriptError("it has no steps")
     for number, step in enumerate(steps, 1):

@@ -1,0 +1,75 @@
+"""`--claude-prune`: deletes the cassettes of tests that are gone for certain."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from claude_replay import audit
+from claude_replay.plugin import names
+from claude_replay.plugin.options import Options
+from claude_replay.plugin.scope_maker import ScopeMaker
+from claude_replay.plugin.scopes import Note
+from fake_claude.actions import FakeError
+from fake_claude.cassette import Cassette
+
+
+class Pruner:
+    """Judges by what was collected and by the source, never by what ran. Only the plugin's own cassettes name an owner."""
+
+    def __init__(self, config: pytest.Config, maker: ScopeMaker, options: Options, notes: list[Note]) -> None:
+        self._config, self._maker, self._shared, self._notes = config, maker, options.cassette_dir, notes
+        self._collected: set[str] = set()
+        self._functions: set[tuple[Path, str]] = set()
+        self._doubtful: set[tuple[Path, str]] = set()
+        self._incomplete: set[str] = set()
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        name = names.qualified_name(item)
+        self._collected.add(self._maker.cassette(item.path, name))
+        has_no_cases = "NOTSET" in name
+        (self._doubtful if has_no_cases else self._functions).add((item.path, name.partition("[")[0]))
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if not report.passed:
+            self._incomplete.add(str(self._config.rootpath / report.nodeid.partition("::")[0]))
+
+    def pytest_collection_finish(self) -> None:
+        """Under xdist every worker collects everything, so one of them can decide alone."""
+        is_first = getattr(self._config, "workerinput", {}).get("workerid", "gw0") == "gw0"
+        if is_first and not self._config.getoption("lf", False):
+            for path in dict.fromkeys(self._orphans()):
+                path.unlink(missing_ok=True)
+                self._notes.append(["pruned", str(path)])
+                with suppress(OSError):
+                    path.parent.rmdir()
+
+    def _orphans(self) -> Iterator[Path]:
+        here = self._config.invocation_params.dir
+        asked = [(here / argument).resolve() for argument in self._config.args if "::" not in argument]
+        for path in list(audit.find([self._shared or self._config.rootpath])):
+            with suppress(FakeError):
+                file, _, name = str(Cassette(str(path)).header.get("owner", "")).partition("::")
+                source = self._source(path, file)
+                is_in_place = name and self._maker.cassette_folder(source) == str(path.parent)
+                if is_in_place and any(map(source.is_relative_to, asked)) and self._is_gone(path, source, name):
+                    yield path
+
+    def _source(self, cassette: Path, file: str) -> Path:
+        if self._shared:
+            return self._config.rootpath / cassette.parent.parent.relative_to(self._shared) / file
+        return cassette.parent.parent.parent / file
+
+    def _is_gone(self, cassette: Path, source: Path, name: str) -> bool:
+        if not source.exists():
+            return source.name != "conftest.py"  # which also owns what belongs to no file
+        was_collected = any(path == source for path, _ in self._functions)
+        if not was_collected or str(source) in self._incomplete or name.startswith("@"):
+            return False
+        if str(cassette) in self._collected or (source, name) in self._doubtful:
+            return False
+        text = source.read_text(encoding="utf-8", errors="replace")
+        still_defined = all(re.search(rf"\b{re.escape(part)}\b", text) for part in name.split("."))
+        return (source, name) in self._functions or not still_defined

@@ -1,0 +1,106 @@
+"""One call while it is being recorded: raw, and in memory only."""
+
+import re
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from claude_replay.file_watch import FileWatch
+from fake_claude import jsontext
+from fake_claude.client import Transcript, text_prompt
+from fake_claude.flags import CommandLine
+
+Json = dict[str, Any]
+RawFrame = tuple[int, str, Any]  # milliseconds, kind, and a line's bytes or the frame's value
+
+_SESSION = re.compile(rb'"session_id":\s*"([\w-]+)"')
+_VERSION = re.compile(rb'"claude_code_version":\s*"([\w.-]+)"')
+
+
+class Take:
+    def __init__(self, argv: list[str], cwd: str, env: dict[str, str]) -> None:
+        self.argv, self.cwd, self.env = argv, cwd, env
+        self.line = CommandLine(argv)
+        self.frames: list[RawFrame] = []
+        self.inputs: dict[str, str] = {}
+        self.steps: list[Json] = []
+        self.watch: FileWatch | None = None
+        self.busy = not self.line.streams_input and not self.line.is_command
+        self.pid: int | None = None
+        self._started = time.monotonic()
+        self._open: dict[str, bytearray] = {}  # by channel, a line that has begun
+
+    @property
+    def has_ended(self) -> bool:
+        return bool(self.frames) and self.frames[-1][1] == "exit"
+
+    def add(self, kind: str, value: Any) -> None:
+        if kind in ("in", "out", "err"):
+            self._add_bytes(kind, value)
+        else:
+            if kind == "exit":
+                self._note_files()
+                self.busy = False
+            self._append(kind, value)
+
+    def lines(self, channel: str) -> Iterator[bytes]:
+        return (value for _, kind, value in self.frames if kind == channel)
+
+    def cli_version(self) -> str | None:
+        return self._first(_VERSION)
+
+    def header(self) -> Json:
+        """What the call asked, which is all that matching reads."""
+        transcript, ids = Transcript(), {}
+        if self.line.streams_input:
+            for message in map(jsontext.parse, self.lines("in")):
+                if isinstance(message, dict):
+                    transcript.add(message)
+                    if message.get("type") == "user" and message.get("uuid"):
+                        ids[str(len(transcript.prompts))] = message["uuid"]
+        elif not self.line.is_command:
+            transcript.prompts.append(text_prompt(self.line.positionals, b"".join(self.lines("in"))))
+        optional = {"controls": transcript.controls, "inputs": self.inputs, "prompt_ids": ids, "stub": self.steps}
+        optional["session"] = self._first(_SESSION) or ""
+        return {"prompts": transcript.prompts, "argv": self.argv} | {
+            key: value for key, value in optional.items() if value
+        }
+
+    def _first(self, pattern: re.Pattern[bytes]) -> str | None:
+        return next((found[1].decode() for line in self.lines("out") if (found := pattern.search(line))), None)
+
+    def _append(self, kind: str, value: Any) -> None:
+        self.frames.append((round((time.monotonic() - self._started) * 1000), kind, value))
+
+    def _add_bytes(self, channel: str, data: bytes) -> None:
+        if channel == "in" and not data:
+            self._append("eof", True)
+        for piece in re.findall(rb"[^\n]*\n|[^\n]+", data):
+            if channel in self._open:
+                self._open[channel] += piece
+            else:
+                self._open[channel] = bytearray(piece)
+                self._append(channel, self._open[channel])
+            if piece.endswith(b"\n"):
+                self._end_line(channel, self._open.pop(channel))
+
+    def _end_line(self, channel: str, line: bytearray) -> None:
+        """Files change hands with the conversation: what changes while the client has the word is the client's."""
+        if channel == "in" and self.line.streams_input:
+            kind = jsontext.dig(jsontext.parse(line), "type")
+            if self.watch and (kind == "control_response" or (kind == "user" and not self.busy)):
+                self.watch.changes()
+            self.busy = self.busy or kind == "user"
+        elif channel == "out" and self.busy:
+            streams = self.line.options.get("output_format") == "stream-json"
+            kind = jsontext.dig(jsontext.parse(line), "type") if b'"result"' in line or b'"control_' in line else None
+            if not streams or kind in ("result", "control_request"):
+                self._note_files(before=line)
+                self.busy = streams and kind != "result"
+
+    def _note_files(self, before: bytearray | None = None) -> None:
+        if self.watch and self.busy and (changes := self.watch.changes()):
+            lines = (index for index in reversed(range(len(self.frames))) if self.frames[index][2] is before)
+            place = next(lines, len(self.frames))
+            moment = self.frames[place - 1][0] if place else 0
+            self.frames[place:place] = [(moment, "file", change) for change in changes]
