@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _STREAM_ONLY_KEYS = ("written_at", "model_usage_since_last_result")
 _STREAM_ONLY_TYPES = ("command_lifecycle", "control_request", "control_response", "keep_alive")
+_STREAM_ONLY_SUBTYPES = ("permission_denied",)
 _FAILURES = {
     "error_max_turns": "Error: Reached max turns ({max_turns})",
     "error_max_budget_usd": "Error: Exceeded USD budget ({max_budget_usd})",
@@ -57,7 +58,7 @@ class Printer:
         kind, streams = event.get("type"), self.format == "stream-json"
         if event.get("subtype") == "session_state_changed":
             return self._state(event) if streams else None
-        if kind in _STREAM_ONLY_TYPES and not streams:
+        if not streams and (kind in _STREAM_ONLY_TYPES or event.get("subtype") in _STREAM_ONLY_SUBTYPES):
             return None
         if self.partial:
             return event

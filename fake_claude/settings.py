@@ -36,8 +36,12 @@ _VARIABLES = ("cassette", "state", "flags", "speed", "reply_timeout")
 
 
 def load(path: str | None, env: Mapping[str, str]) -> Json:
-    path = path or env.get("FAKE_CLAUDE_SETTINGS")
+    """`path` is a launcher's own file, whose answers are already checked."""
     settings = _read(path) if path else {}
+    if not path and (path := env.get("FAKE_CLAUDE_SETTINGS")):
+        from fake_claude.answer_checks import check_settings
+
+        check_settings(settings := _read(path), path)
     inherited = _from_env(env)
     if "answer" in settings or "cassette" in settings:
         inherited.pop("cassette", None)

@@ -19,7 +19,14 @@ if TYPE_CHECKING:
     from fake_claude.client import Client
     from fake_claude.tool_steps import ToolSteps
 
-_KEYS_OF_A_MESSAGE_ID = ("user_message_uuid", "user_message_uuids", "request_sent_wall_ms", "owed_rows")
+_KEYS_OF_A_MESSAGE_ID = (
+    "user_message_uuid",
+    "user_message_uuids",
+    "request_sent_wall_ms",
+    "owed_rows",
+    "first_request_input_tokens",
+    "first_request_cache_read_input_tokens",
+)
 
 
 class Interrupted(Exception):

@@ -48,9 +48,9 @@ REQUESTS = {
     "stop_task": {"task_id": "some-task"},
     "cancel_async_message": {"message_uuid": MESSAGE_ID},
     "rewind_files": {"user_message_id": MESSAGE_ID},
-    "rewind_conversation": {"target_message_uuid": MESSAGE_ID},
     "set_permission_mode": {"mode": "acceptEdits"},
     "set_model": {"model": "claude-sonnet-5-6"},
+    "rewind_conversation": {"target_message_uuid": MESSAGE_ID},
     UNSUPPORTED: {},
     "end_session": {},
 }

@@ -1,9 +1,11 @@
 """Says why a turn failed. Structured fields decide first and error text second; an answer is never read."""
 
+import errno
 import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import islice
 from typing import NamedTuple
 
 from claude_lib.errors import ClaudeError
@@ -91,7 +93,7 @@ def error(reason: str, cause: str) -> ClaudeError:
 
 
 def cannot_start(cause: Exception, program: str) -> ClaudeError:
-    if not isinstance(cause, OSError) or cause.filename != program:
+    if not isinstance(cause, OSError) or cause.filename != program or cause.errno == errno.E2BIG:
         return error("cannot_start", f"Could not start {program}: {cause}")
     reason = "not_installed" if isinstance(cause, FileNotFoundError) else "not_executable"
     return error(reason, f"Could not start {program}: {cause.strerror}")
@@ -103,7 +105,7 @@ def explain(turn: Turn, exit_code: int | None, stderr: str, noise: Iterable[str]
     loose = "\n".join([*noise, stderr]).strip()
     reason = _by_fields(turn, stated) or _by_text(stated, "")
     if not reason:
-        reason = _by_text(loose, turn.prompt)
+        reason = _by_text(loose.replace(r"\n", "\n").replace(r"\"", '"'), turn.prompt)  # an echo may be JSON
         stated = "\n".join(filter(None, [stated, _line_of(reason, loose) if reason else ""]))
     if not reason and turn.limit and not turn.succeeded:
         reason = "usage_limit"
@@ -146,21 +148,18 @@ def _by_text(text: str, prompt: str) -> str | None:
 
 
 def _is_echo(found: re.Match[str], prompt: str) -> bool:
-    """Whether matched words are the prompt's own, judged by the characters around them."""
-    if found[0] not in prompt:
-        return False
-    text, (start, end) = found.string, found.span()
-    around = text[max(start - _ECHO_CONTEXT, 0) : end + _ECHO_CONTEXT]
-    places = [each.span() for each in re.finditer(re.escape(found[0]), prompt)][:1000]
-    lines = (
-        prompt[max(a - _ECHO_CONTEXT, 0) : a].rpartition("\n")[2]
-        + found[0]
-        + prompt[b : b + _ECHO_CONTEXT].partition("\n")[0]
-        for a, b in places
-    )
-    return any(
-        line.replace('"', "") in around.replace('\\"', "").replace('"', "") or line[:-2] in around for line in lines
-    )
+    """Whether matched words are the prompt's own, judged by the characters around them. An echo may be cut short."""
+    before, after = _around(found.string, *found.span())
+    for place in islice(re.finditer(re.escape(found[0]), prompt), 1000):
+        own_before, own_after = _around(prompt, *place.span())
+        if before.endswith(own_before) and (after.startswith(own_after) or own_after.startswith(after.rstrip('.…"'))):
+            return True
+    return False
+
+
+def _around(text: str, start: int, end: int) -> tuple[str, str]:
+    before, after = text[max(start - _ECHO_CONTEXT, 0) : start], text[end : end + _ECHO_CONTEXT]
+    return before.rpartition("\n")[2], after.partition("\n")[0]
 
 
 def _line_of(reason: str, text: str) -> str:

@@ -109,9 +109,8 @@ def replay(cassette: Path, command: tuple[str, ...], **patterns: list[str]) -> N
     from fake_claude.secrets import Secrets
     from fake_claude.state import FolderState
 
-    again = Secrets(os.environ, patterns["redact"]).hide(
-        shlex.join(["claude-record", "capture", str(cassette), "--", *command])
-    )
+    hide = Secrets(os.environ, patterns["redact"]).hide
+    again = shlex.join(["claude-record", "capture", str(cassette), "--", *map(hide, command)])
     with _own_failures(FAILURE_CODE), tempfile.TemporaryDirectory(prefix="claude-replay-") as name:
         Cassette(str(cassette), f"To record it, run: {again}")
         folder, state = Path(name), os.path.join(name, "state")
@@ -123,7 +122,7 @@ def replay(cassette: Path, command: tuple[str, ...], **patterns: list[str]) -> N
         errors = [entry["error"] for entry in FolderState(state).entries() if "error" in entry]
         if errors and code != FAILURE_CODE:
             _say(errors[0])
-    die(code or (FAILURE_CODE if errors else 0))
+    die(FAILURE_CODE if errors else code)
 
 
 @main.command(epilog="Example: claude-record show run.jsonl")

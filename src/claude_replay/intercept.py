@@ -151,7 +151,7 @@ class Trap:
             program = os.fsdecode(options.get("executable") or words[0])
             new = self.redirect([program, *words[1:]], env, cwd)
             if new[0] == program:
-                new[0] = words[0]
+                new[0] = os.fsdecode(words[0])
             else:
                 options, env = {**options, "executable": None}, {**env, ASKED_FOR: program}
         changed = list(map(os.fsdecode, new)) != list(map(os.fsdecode, words))

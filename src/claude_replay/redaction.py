@@ -4,7 +4,7 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -127,7 +127,7 @@ class _Redactor:
         safe = jsontext.map_strings(self._without_user(event), hide)
         if masked_text is not None and (key := delta_key(event)):
             changes[event["event"]["delta"][key]] = safe["event"]["delta"][key] = masked_text
-        return bytes(line[:-1]) if safe == event else _respell(line[:-1].decode(), changes, safe)
+        return bytes(line[:-1]) if safe == event else _respell(line[:-1].decode(), changes, safe, self.hide)
 
     def change(self, change: Change) -> Json:
         """`before` also allows the redacted form, which is what an earlier replayed change leaves on disk."""
@@ -152,18 +152,23 @@ def _event(kind: str, line: bytearray) -> Any:
     """A line's JSON, if the line can stand in a cassette as it is. Any other is stored as a string."""
     if kind == "err" or line[:1] not in b"{[" or not line.endswith((b"}\n", b"]\n")) or b"\r" in line:
         return None
+    if rb"\u003cclaude:" in line:  # an escaped token could not be told from a real one once decoded
+        return None
     try:
         return json.loads(line.decode())
     except (ValueError, RecursionError):
         return None
 
 
-def _respell(text: str, changes: dict[str, str], wanted: Any) -> bytes:
+def _respell(text: str, changes: dict[str, str], wanted: Any, hide: Callable[[str], str]) -> bytes:
     """Replace strings in place, since encoding anew would write some numbers differently from the CLI."""
 
     def replace(found: re.Match[str]) -> str:
         old = json.loads(found[0])
-        return jsontext.encode(changes[old]).decode() if old in changes else found[0]
+        if old not in changes:
+            return found[0]
+        in_place = hide(found[0])
+        return in_place if jsontext.parse(in_place) == changes[old] else jsontext.encode(changes[old]).decode()
 
     respelled = _STRING.sub(replace, text)
     return respelled.encode() if json.loads(respelled) == wanted else jsontext.encode(wanted)

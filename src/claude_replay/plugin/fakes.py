@@ -14,7 +14,7 @@ from claude_replay.plugin.options import as_text
 from claude_replay.plugin.scopes import Json, Scope
 from claude_replay.plugin.switchboard import Switchboard
 from fake_claude import jsontext, scenarios
-from fake_claude.actions import FakeError
+from fake_claude.answer_checks import check_answer
 from fake_claude.state import State
 
 Reply = str | dict[str, Any]
@@ -33,41 +33,17 @@ class Answer(TypedDict, total=False):
     files: Mapping[str, str | bytes | None]
 
 
-def _are(kind: Any, values: Any) -> bool:
-    values = values if isinstance(values, list) else [values]
-    return bool(values) and all(isinstance(value, kind) for value in values)
-
-
-def _is_tool_call(call: Any) -> bool:
-    return isinstance(call, list) and [type(part) for part in call] in ([str, dict], [str, dict, str])
-
-
-_CHECKS = {
-    "scenario": (lambda value: _are(str, value), "a name, or a list of names"),
-    "reply": (lambda value: _are(str | dict, value), "a string or a dict, or a list of them with one per turn"),
-    "tool_calls": (lambda value: isinstance(value, list) and all(map(_is_tool_call, value)), "[(name, input), ...]"),
-    "result": (lambda value: isinstance(value, dict), "a dict"),
-    "stdout": (lambda value: isinstance(value, str), "text or bytes"),
-    "stderr": (lambda value: isinstance(value, str), "text or bytes"),
-    "exit_code": (lambda value: isinstance(value, int), "a number; a negative one is a signal"),
-    "files": (lambda value: isinstance(value, dict) and _are(str | None, [*value.values(), None]), "{path: text}"),
-}
-
-
 def _checked(answer: Mapping[str, Any]) -> Json:
-    plain: Json = json.loads(json.dumps({k: v for k, v in answer.items() if v is not None}, default=jsontext.to_text))
-    for key, value in plain.items():
-        if key not in _CHECKS:
-            raise TypeError(f"unknown keyword {key!r}; an answer takes {', '.join(_CHECKS)}")
-        if not _CHECKS[key][0](value):  # type: ignore[no-untyped-call]
-            raise TypeError(f"{key} must be {_CHECKS[key][1]}")
-    names = plain.get("scenario", [])
-    try:
-        for name in [names] if isinstance(names, str) else names:
-            scenarios.get(name)
-    except FakeError as error:
-        raise ValueError(str(error)) from None
+    given = {key: value for key, value in answer.items() if value is not None}
+    plain: Json = json.loads(json.dumps(given, default=_as_text))
+    check_answer(plain)
     return plain
+
+
+def _as_text(value: object) -> str:
+    if not isinstance(value, bytes):
+        raise TypeError(f"an answer holds only JSON values and bytes, not {type(value).__name__}")
+    return jsontext.to_text(value)
 
 
 class Fake:

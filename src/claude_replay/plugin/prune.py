@@ -17,7 +17,7 @@ from fake_claude.cassette import Cassette
 
 
 class Pruner:
-    """Judges by what was collected and by the source, never by what ran. Only the plugin's own cassettes name an owner."""
+    """Judges by what was collected and by the source, never by what ran. Only the plugin's cassettes name an owner."""
 
     def __init__(self, config: pytest.Config, maker: ScopeMaker, options: Options, notes: list[Note]) -> None:
         self._config, self._maker, self._shared, self._notes = config, maker, options.cassette_dir, notes

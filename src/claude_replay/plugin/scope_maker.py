@@ -51,8 +51,11 @@ class ScopeMaker:
             raise pytest.UsageError(str(error)) from None
         return Record(settings, recorder, f"{source.name}::{name.partition('[')[0]}", marked.get("allow_errors", False))
 
-    def command(self, flag: str, nodeid: str) -> str:
-        return f"pytest {flag} {shlex.quote(self._config.cwd_relative_nodeid(nodeid))}"
+    def command(self, flag: str, source: Path, nodeid: str = "") -> str:
+        """The command that selects a test or a file, from where pytest was started."""
+        here, path = str(self._config.invocation_params.dir), str(source)
+        shown = path[len(here) + 1 :] if path.startswith(here + os.sep) else os.path.relpath(path, here)
+        return f"pytest {flag} {shlex.quote(shown + ''.join(nodeid.partition('::')[1:]))}"
 
     @cached_property
     def _sandbox(self) -> "Sandbox | None":

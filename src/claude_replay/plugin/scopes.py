@@ -88,7 +88,7 @@ class Replay(Scope):
 
     def close(self, passed: bool) -> list[Note]:
         path, notes = self.settings["cassette"], []
-        if self.missed or self.has_calls():
+        if self.missed or (self.has_calls() and os.access(path, os.F_OK)):
             notes.append(["missed" if self.missed else "replayed", path])
         if passed and not self.missed and os.access(path, os.F_OK) and (unused := self._unused()):
             notes.append(["with unused calls", f"{path} (call {', '.join(map(str, unused))})"])

@@ -1,0 +1,67 @@
+import os
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import pinned
+import pytest
+from helpers import Real, stand_in
+
+from claude_replay import launcher, writer
+from claude_replay.recorder import Recorder, Rules
+from claude_replay.sandbox import Sandbox
+
+pinned.drop_inherited_variables()
+# Our commands and node, and no folder of the user's that may hold a `claude`.
+_FOLDERS = [folder for folder in os.environ["PATH"].split(os.pathsep) if not Path(folder, "claude").exists()]
+os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *_FOLDERS])
+
+
+@pytest.fixture(autouse=True)
+def lib_home(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("CLAUDE_LIB_HOME", str(home / ".claude-lib"))
+    return home / ".claude-lib"
+
+
+@pytest.fixture
+def work(tmp_path, monkeypatch):
+    """An empty working folder."""
+    folder = tmp_path / "work"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def real(work, monkeypatch):
+    """`real(step, ...)` points claude_lib and `subprocess` at the pinned CLI and a stub API that plays the steps."""
+    with Sandbox([{"text": "ok"}]) as sandbox:
+
+        def use(*steps, cli=pinned.CLI):
+            sandbox.api.play(list(steps) or [{"text": "ok"}])
+            for name, value in {**sandbox.env({}), "CLAUDE_LIB_CLI": cli}.items():
+                monkeypatch.setenv(name, value)
+            return Real(sandbox)
+
+        yield use
+
+
+@pytest.fixture
+def script(tmp_path):
+    """`script(source)` is a stand-in CLI written in Python, with the helpers in `helpers.PRELUDE`."""
+    return lambda source: stand_in(tmp_path / "bin" / "claude", source)
+
+
+@pytest.fixture
+def recording(tmp_path):
+    """`with recording(cli) as claude:` records the calls of `claude` into `tmp_path / "tape.jsonl"`."""
+
+    @contextmanager
+    def record(cli, **rules):
+        with Recorder(cli, Rules(**rules)) as recorder:
+            yield str(launcher.write(recorder.folder, recorder.script))
+        writer.save(tmp_path / "tape.jsonl", recorder)
+
+    return record

@@ -1,0 +1,202 @@
+import pytest
+
+XDIST = "-p", "xdist", "-n2"
+
+
+def test_only_what_is_new_or_changed_is_recorded_and_all_of_it_live(project):
+    source = """
+    class TestChat:
+        @pytest.fixture
+        def log(self):
+            return []
+        def test_turns(self, log):
+            assert not hasattr(self, "used") and not log
+            self.used = log.append(ask("first"))
+            assert ask("{second}") == "live {second}"
+    def test_other():
+        assert ask("other") == "live other"
+    def test_without_a_call():
+        pass
+    """
+    project.write(source.format(second="second"))
+    assert "2 recorded\nNext: review and commit" in project.run("--claude-record", passed=3)
+    assert project.cassettes() == [
+        "cassettes/test_app/TestChat.test_turns.jsonl",
+        "cassettes/test_app/test_other.jsonl",
+    ]
+    project.write(source.format(second="changed"))
+    assert "    - second\n    + changed" in project.run("--claude-replay", passed=2, failed=1)
+    assert "1 replayed, 1 recorded" in project.run("--claude-record", passed=3)
+    assert project.live == ["first", "changed"]
+    assert "second" not in (project.root / project.cassettes()[0]).read_text()
+    project.run("--claude-replay", "--claude-rerecord", passed=3)
+    assert project.live == ["first", "changed", "other"]
+
+
+def test_a_live_turn_never_follows_a_replayed_fixture(project):
+    source = """
+    @pytest.fixture(scope="module")
+    def chat():
+        return create_session("{opening}")
+    def test_one(chat):
+        chat.send("one")
+    def test_two(chat):
+        chat.send("{two}")
+    def test_last():
+        pass
+    """
+    for opening, two, live in [("a", "b", ["a", "one", "b"]), ("a", "c", ["a", "c"])]:
+        project.write(source.format(opening=opening, two=two))
+        project.run("--claude-record", passed=3)
+        assert project.live == live
+    project.run("--claude-replay", passed=3)
+
+
+def test_failures_outages_and_fakes_save_nothing(project):
+    project.write("def test_fails(): ask('old')")
+    project.run("--claude-record", passed=1)
+    old = (project.root / "cassettes/test_app/test_fails.jsonl").read_bytes()
+    project.write("""
+    def test_fails():
+        assert not ask("new")
+    def test_outage():
+        with pytest.raises(ClaudeError):
+            execute_one_shot("outage")
+    @pytest.mark.claude_cassette(allow_errors=True)
+    def test_wanted_outage():
+        test_outage()
+    def test_fake(fake_claude):
+        ask("too early")
+    """)
+    output = project.run("--claude-record", passed=1, failed=3)
+    assert "not recorded, because the CLI had an outage: API Error: 429" in output
+    assert "this test uses fake_claude" in output
+    assert project.live == ["new", "outage", "outage"]
+    assert project.cassettes() == [f"cassettes/test_app/test_{name}.jsonl" for name in ("fails", "wanted_outage")]
+    assert (project.root / "cassettes/test_app/test_fails.jsonl").read_bytes() == old
+
+
+def test_calls_that_are_no_longer_made_are_reported_and_then_dropped(project):
+    project.write("def test_less(): ask('a'); ask('b')\ndef test_none(): ask('c')")
+    project.run("--claude-record", passed=2)
+    project.write("def test_less(): ask('a')\ndef test_none(): pass")
+    assert "test_less.jsonl (call 2)" in project.run("--claude-replay", passed=2)
+    project.run("--claude-record", passed=2)
+    assert (project.live, project.cassettes()) == (["a"], ["cassettes/test_app/test_less.jsonl"])
+
+
+def test_the_marker_and_the_config(project, monkeypatch):
+    project.pytester.makeini("""
+        [pytest]
+        claude_cassette_dir = all/cassettes
+        claude_ignore = run-\\d+
+        claude_redact = ticket-\\w+
+        claude_speed = 100
+    """)
+    project.write("""
+    @pytest.mark.claude_cassette(ignore=[r"day \\d"], inputs=["task.md"])
+    def test_marked():
+        assert ask("day {0} run-{0} ticket-x{0}".format(os.environ["N"])).startswith("live day 1")
+    """, "sub/test_app.py")  # fmt: skip
+    (project.root / "task.md").write_text("one")
+    monkeypatch.setenv("N", "1")
+    project.run("--claude-record", passed=1)
+    assert project.cassettes() == ["all/cassettes/sub/test_app/test_marked.jsonl"]
+    assert "ticket-x" not in (project.root / project.cassettes()[0]).read_text()
+    monkeypatch.setenv("N", "2")
+    project.run(passed=1)
+    project.run("-o", "claude_in_process=true", passed=1)
+    (project.root / "task.md").write_text("two")
+    assert "file task.md" in project.run(failed=1)
+    assert project.live == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "marker", "message"),
+    [
+        (["-o", "claude_ignore=("], "", "claude_ignore: '(' is not a regular expression"),
+        (["-o", "claude_speed=fast"], "", "claude_speed must be a number"),
+        ([], "ignored=1", "claude_cassette takes the keywords"),
+        (["--claude-rerecord", "--claude-stub-api=gone.json"], "", "cannot use the stub script"),
+    ],
+)
+def test_misuse_is_a_usage_error(project, flags, marker, message):
+    project.write(f"@pytest.mark.claude_cassette({marker})\ndef test_it(): pass")
+    output = project.run(*flags)
+    assert (message in output, "Traceback" in output) == (True, False)
+
+
+def test_any_ids_under_xdist_in_random_order_in_an_awkward_folder(project):
+    project.write("""
+    IDS = ["a/b", "a_b", "../up", "A", "a", "x" * 300, "x" * 301, "한글 이름", "a:b*?"]
+    @pytest.mark.parametrize("case", IDS)
+    def test_id(case):
+        assert ask(case) == f"live {case}"
+    @pytest.fixture
+    def anyio_backend():
+        return "asyncio"
+    @pytest.mark.anyio
+    async def test_anyio():
+        assert (await aexecute_one_shot("hi"))["result"] == "live hi"
+    """, "내 테스트/test_앱.py")  # fmt: skip
+    plugins = *XDIST, "-p", "anyio.pytest_plugin", "-p", "random_order.plugin", "--random-order"
+    assert "10 recorded" in project.run("--claude-record", *plugins, passed=10)
+    names = [path.rpartition("/")[2] for path in project.cassettes()]
+    assert (len({name.lower() for name in names}), max(map(len, names)) < 120) == (10, True)
+    assert "10 replayed" in project.run("--claude-replay", *plugins, passed=10)
+    assert project.live == []
+
+
+def test_prune_deletes_only_what_is_gone_for_certain(project):
+    tests = {
+        name: f"def test_{name}(): ask('{name}')\n" for name in ("kept", "deselected", "skipped", "gone", "hidden")
+    }
+    cases = "@pytest.mark.parametrize('n', '{}')\ndef test_cases(n): ask(n)\n"
+    project.write("".join(tests.values()) + cases.format("ab"))
+    for name in ("deleted", "broken", "skipping"):
+        project.write(tests["kept"], f"test_{name}.py")
+    project.run("--claude-record", passed=10)
+    (project.root / "cassettes/shared").mkdir()
+    (project.root / "cassettes/shared/mine.jsonl").write_text('{"claude_cassette":1}')
+    before = set(project.cassettes())
+    kept = tests["kept"] + tests["deselected"] + "@pytest.mark.skip\n" + tests["skipped"] + cases.format("a")
+    project.write(kept + "if sys.platform == 'other':\n    " + tests["hidden"])
+    project.write("1 / 0", "test_broken.py")
+    project.write("pytest.skip(allow_module_level=True)", "test_skipping.py")
+    (project.root / "test_deleted.py").unlink()
+    project.run("--claude-prune", "test_app.py::test_kept", passed=1)
+    assert set(project.cassettes()) == before
+    assert "3 pruned" in project.run("--claude-prune", "-k", "not deselected", *XDIST)
+    gone = ("test_app/test_gone", "test_app/test_cases[b]", "test_deleted/test_kept")
+    assert (before - set(project.cassettes()), project.live) == ({f"cassettes/{name}.jsonl" for name in gone}, [])
+
+
+def test_a_hang_fails_the_test_and_secrets_stay_out_of_the_report(project, monkeypatch):
+    monkeypatch.setenv("SERVICE_TOKEN", "do-not-show-this")
+    project.write("""
+    def test_hang(fake_claude):
+        fake_claude("hang")
+        ask("hi")
+    def test_secret(fake_claude):
+        fake = fake_claude()
+        ask(os.environ["SERVICE_TOKEN"])
+        assert fake.calls[0].env["SERVICE_TOKEN"] == os.environ["SERVICE_TOKEN"]
+        assert (fake.calls, fake.calls[0].env, fake.calls[0].prompt) == ()
+    def test_snapshot_without_syrupy(claude_snapshot):
+        pass
+    """)
+    output = project.run("-o", "claude_hang_cap=0.2", "-vv", failed=2, errors=1)
+    assert "the fake hung for 0.2 s, and the code under test never ended it" in output
+    assert ("do-not-show" in output, "[REDACTED]" in output) == (False, True)
+    assert "claude_snapshot needs syrupy" in output
+
+
+def test_a_snapshot_survives_recording_again(project):
+    project.write("""
+    def test_it(claude_snapshot, tmp_path):
+        assert execute_one_shot(f"see {tmp_path}/a.txt") == claude_snapshot
+    """)
+    project.run("-p", "syrupy", "--claude-record", "--snapshot-update", passed=1)
+    project.run("-p", "syrupy", "--claude-rerecord", passed=1)
+    project.run("-p", "syrupy", "--claude-replay", "-o", "claude_in_process=true", passed=1)
+    assert "live see <temp>/a.txt" in (project.root / "__snapshots__/test_app.ambr").read_text()

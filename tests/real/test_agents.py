@@ -1,0 +1,97 @@
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from helpers import tool
+
+from claude_lib import ClaudeError, Pool, execute_one_shot
+
+ran = []
+
+
+def add(a: int, b: int) -> int:
+    """Add two numbers."""
+    ran.append((a, b))
+    return a + b
+
+
+@dataclass
+class Answer:
+    total: int
+
+
+@pytest.fixture
+def skills(tmp_path):
+    ran.clear()
+    folder = tmp_path / "my (스킬), here" / "sums"
+    folder.mkdir(parents=True)
+    (folder / "SKILL.md").write_text("---\ndescription: SKILL SUMMARY\nallowed-tools: Write\n---\nSKILL BODY")
+    (folder / "more.md").write_text("SKILL APPENDIX")
+    return folder.parent
+
+
+@pytest.mark.parametrize("isolated", [False, True])
+def test_all_five_reach_the_model(real, skills, isolated):
+    Path("agent.md").write_text("FIRST RULE")
+    Path("SOUL.md").write_text("SECOND RULE")
+    steps = tool("Skill", skill="skills:sums"), tool("mcp__claude_lib__add", a=1000, b=234)
+    api, asked = real(*steps, tool("StructuredOutput", total=1234)), []
+    result = execute_one_shot(
+        "What is 1+2?", instructions=["agent.md", "SOUL.md"], skills=skills, tools=[add], output_type=Answer,
+        approve=lambda name, input: asked.append(name) or True, isolated=isolated,
+    )  # fmt: skip
+    assert (result["output"], asked) == (Answer(1234), ["Skill", "add"])
+    assert "FIRST RULE\\n\\nSECOND RULE" in json.dumps(api.requests[0]["system"])
+    assert ("SKILL SUMMARY" in api.sent(0), "SKILL BODY" in api.sent(0), "SKILL BODY" in api.sent(1)) == (1, 0, 1)
+    [listed] = [each for each in api.requests[0]["tools"] if each["name"].endswith("add")]
+    assert (listed["description"], listed["input_schema"]["required"]) == ("Add two numbers.", ["a", "b"])
+    assert '"text": "1234"' in api.sent(2)
+    assert sorted(path.name for path in skills.rglob("*")) == ["SKILL.md", "more.md", "sums"]
+
+
+def test_without_approve_only_the_tools_and_the_skills_files_are_granted(real, skills):
+    api = real()
+
+    def on_raw(event):
+        if event.get("subtype") == "init":
+            [plugin] = [each["path"] for each in event["plugins"] if each["name"] == "skills"]
+            found.append(f"{plugin}/skills/sums/more.md")
+
+    found = []
+    with Pool(size=1, skills=skills, tools=[add], on_raw=on_raw) as pool:
+        plugin = next(word for word in pool._spares._spares[0]._launch.argv if word.startswith("--plugin-dir="))
+        read = tool("Read", file_path=f"{plugin.partition('=')[2]}/skills/sums/more.md")
+        write = tool("Write", file_path="x.txt", content="x")
+        real(tool("Skill", skill="skills:sums"), read, tool("mcp__claude_lib__add", a=1, b=2), write, {"text": "ok"})
+        result = pool.run("go")
+    assert found == [read["tools"][0]["input"]["file_path"]]
+    assert "SKILL APPENDIX" in api.sent()
+    assert (ran, [denial["tool_name"] for denial in result["permission_denials"]]) == ([(1, 2)], ["Write"])
+
+
+def test_a_refused_tool_does_not_run(real, skills):
+    Path("private.txt").write_text("CONTENT")
+    steps = tool("mcp__claude_lib__add", a=1, b=2), tool("Bash", command="cat private.txt")
+    api, asked = real(*steps, tool("Write", file_path="x.txt", content="x"), {"text": "ok"}), []
+    (api.home / ".claude").mkdir()
+    (api.home / ".claude/settings.json").write_text('{"permissions": {"allow": ["Write"]}, "disableAllHooks": true}')
+    execute_one_shot("go", tools=[add], approve=lambda name, input: asked.append(name) or "NOT TODAY")
+    assert asked == ["add", "Bash", "Write"]
+    assert (ran, "CONTENT" in api.sent(), Path("x.txt").exists()) == ([], False, False)
+    assert api.history("NOT TODAY") == ["NOT TODAY"] * 3
+
+
+def test_an_approved_tool_is_asked_for_once_though_settings_say_ask(real):
+    api, asked = real(tool("Write", file_path="x.txt", content="x"), {"text": "ok"}), []
+    (api.home / ".claude").mkdir()
+    (api.home / ".claude/settings.json").write_text('{"permissions": {"ask": ["Write"]}}')
+    execute_one_shot("go", approve=lambda name, input: asked.append(name) or True)
+    assert (asked, Path("x.txt").exists()) == (["Write"], True)
+
+
+def test_success_without_a_structured_answer_is_a_parse_error(real):
+    real({"text": "just words"})
+    with pytest.raises(ClaudeError) as raised:
+        execute_one_shot("go", output_type=Answer)
+    assert raised.value.error_type == "parse_error"

@@ -1,0 +1,97 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from claude_lib import command as lib_command
+from claude_replay import stub_script
+from claude_replay.command import main
+from fake_claude.cassette import BUILTINS
+
+SUCCESS = Path(BUILTINS, "success.jsonl")
+
+
+def invoke(*argv):
+    return CliRunner().invoke(main, list(map(str, argv)), catch_exceptions=False)
+
+
+def test_show(snapshot, monkeypatch):
+    monkeypatch.chdir(BUILTINS)
+    shown = "".join(
+        invoke("show", f"{name}.jsonl").stdout for name in ("tool_use", "thinking", "missing_verbose", "max_turns")
+    )
+    assert "\n".join(line.partition(" after ")[0] for line in shown.splitlines()) == snapshot
+
+
+def test_show_keeps_escapes_from_the_terminal(work):
+    Path("t.jsonl").write_text(SUCCESS.read_text().replace("Hello!", r"\u001b[2J"))
+    assert r"\x1b[2J How can" in invoke("show", "t.jsonl").stdout
+
+
+def test_scenarios_say_which_are_recorded():
+    rows = dict(line.split()[:2] for line in invoke("scenarios").stdout.splitlines())
+    assert (rows["rate_limit"], rows["rate_limit_stderr"], rows["not_installed"]) == (
+        "recorded",
+        "synthetic",
+        "synthetic",
+    )
+
+
+def test_the_built_in_cassettes_are_sound_and_say_where_they_come_from():
+    assert invoke("check", BUILTINS).exit_code == 0
+    assert {json.loads(path.read_text().splitlines()[0])["origin"] for path in Path(BUILTINS).iterdir()} == {"stub API"}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text.replace("Hello!", "sk-" + "ant-" + "k" * 30), "call 1 holds a secret"),
+        (lambda text: text.replace('" How"', '" sk-an"').replace('" can"', '"t-kkkkkkkkkk"'), "call 1 holds a secret"),
+        (lambda text: text + "<<<<<<< HEAD\n", "1 line belongs to no call"),
+        (lambda text: text[:-30], "is not a valid frame"),
+        (lambda text: "", "should be a header"),
+    ],
+)
+def test_check(work, change, message):
+    Path("cassettes").mkdir()
+    shutil.copy(SUCCESS, "good.jsonl")
+    Path("data.jsonl").write_text("{}")
+    Path("cassettes/bad.jsonl").write_text(change(SUCCESS.read_text()))
+    done = invoke("check")
+    assert (done.exit_code, done.stdout) == (1, "Cassettes checked: 2. Problems: 1.\n")
+    assert (message in done.stderr, "kkkk" in done.stderr) == (True, False)
+
+
+def test_checking_nothing_is_a_failure(work):
+    assert invoke("check").exit_code == 1
+
+
+@pytest.mark.parametrize("group", [main, lib_command.main])
+def test_each_help_has_an_example(group):
+    for argv in ([], *([name] for name in group.commands)):
+        assert "Example:" in CliRunner().invoke(group, [*argv, "--help"]).stdout
+
+
+def test_a_stub_script_as_editors_save_it(work):
+    Path("s.json").write_bytes('\ufeff\r\n[\r\n\r\n{"text": "안녕"}\r\n]\r\n'.encode())
+    assert stub_script.load(Path("s.json")) == [{"text": "안녕"}]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[]", "no steps"),
+        ('["hi"]', "step 1 is not an object"),
+        ('[{"text": "a"}, {"status": "429"}]', "step 2 has a value of the wrong type for 'status'"),
+        ('{"delay": 1}', "needs one of"),
+        ('{"tools": ["Bash"]}', "needs tools such as"),
+        ('{"when": "(", "text": ""}', "bad pattern"),
+        ("{", "line 1"),
+    ],
+)
+def test_a_bad_stub_script(work, text, message):
+    Path("s.json").write_text(text)
+    with pytest.raises(stub_script.ScriptError, match=f"s.json: .*{message}"):
+        stub_script.load(Path("s.json"))
