@@ -20,6 +20,7 @@ from fake_claude.secrets import Secrets
 _DELTA_KEYS = ("text", "thinking", "partial_json")
 _STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
 _SHORT = 200
+_SURELY_SHALLOW = 100
 
 
 def call_lines(number: int, take: Take, recorder: Recorder, masks: Masks) -> Iterator[bytes]:
@@ -155,7 +156,10 @@ def _event(kind: str, line: bytearray) -> Any:
     if rb"\u003cclaude:" in line:  # an escaped token could not be told from a real one once decoded
         return None
     try:
-        return json.loads(line.decode())
+        event = json.loads(line.decode())
+        if line.count(b"[") + line.count(b"{") > _SURELY_SHALLOW:
+            jsontext.map_strings([[event]], str)  # too deep to walk is too deep to replay
+        return event
     except (ValueError, RecursionError):
         return None
 

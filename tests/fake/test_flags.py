@@ -38,7 +38,8 @@ def test_tool_names():
     assert tool_names(["Bash(git log, diff) Read,Edit", ""]) == ["Bash(git log, diff)", "Read", "Edit"]
 
 
-WORDS = [*flags.table(), *["-", "--", "-=", "--=", "=", "é", "\x00", "nan", "inf", "1", "{}", "[]", "{x}", "�", "auth", "stream-json", "json"], ""]
+ODD = ["", "-", "--", "-=", "--=", "=", "é", "\0", "nan", "inf", "1", "{}", "[]", "{x}", "\udcff"]
+WORDS = [*flags.table(), *ODD, "auth", "stream-json", "json"]
 
 
 def check_any_argv(seed):

@@ -94,8 +94,8 @@ def test_split_utf8_really_splits():
 def test_speed_paces_the_output():
     def pauses(**settings):
         waited = [0.0]
-        for action in engine.run(Call(["-p", "hi"], {}, "/", settings, State(), lambda: sum(waited), (True, False))):
-            waited += [action[1] + 1e-9] if action[0] == "pause" else []
+        call = Call(["-p", "hi"], {}, "/", settings, State(), lambda: sum(waited), (True, False))
+        waited.extend(action[1] + 1e-9 for action in engine.run(call) if action[0] == "pause")
         return sum(waited)
 
     assert (pauses(), pauses(speed=10)) == (0, pytest.approx(pauses(speed=1) / 10, rel=0.01))

@@ -103,10 +103,11 @@ def test_what_is_left_alone(project):
 
 def test_with_no_flag_marker_or_fixture_nothing_changes(project):
     project.write("""
-    BEFORE = dict(os.environ), subprocess.Popen.__init__, os.system
+    def state():
+        return {k: v for k, v in os.environ.items() if "PYTEST" not in k}, subprocess.Popen.__init__, os.system
+    BEFORE = state()
     def unchanged():
-        env = {name: value for name, value in os.environ.items() if name != "PYTEST_CURRENT_TEST"}
-        return (env, subprocess.Popen.__init__, os.system) == ({k: v for k, v in BEFORE[0].items() if k in env or "PYTEST" not in k}, *BEFORE[1:])
+        return state() == BEFORE
     def test_before():
         assert unchanged() and ask("before") == "live before"
     def test_fake(monkeypatch, fake_claude):

@@ -132,6 +132,9 @@ def test_any_ids_under_xdist_in_random_order_in_an_awkward_folder(project):
     @pytest.mark.parametrize("case", IDS)
     def test_id(case):
         assert ask(case) == f"live {case}"
+    @pytest.mark.no_claude_replay
+    def test_opted_out():
+        assert shutil.which("claude") == REAL
     @pytest.fixture
     def anyio_backend():
         return "asyncio"
@@ -140,10 +143,10 @@ def test_any_ids_under_xdist_in_random_order_in_an_awkward_folder(project):
         assert (await aexecute_one_shot("hi"))["result"] == "live hi"
     """, "내 테스트/test_앱.py")  # fmt: skip
     plugins = *XDIST, "-p", "anyio.pytest_plugin", "-p", "random_order.plugin", "--random-order"
-    assert "10 recorded" in project.run("--claude-record", *plugins, passed=10)
+    assert "10 recorded" in project.run("--claude-record", *plugins, passed=11)
     names = [path.rpartition("/")[2] for path in project.cassettes()]
     assert (len({name.lower() for name in names}), max(map(len, names)) < 120) == (10, True)
-    assert "10 replayed" in project.run("--claude-replay", *plugins, passed=10)
+    assert "10 replayed" in project.run("--claude-replay", *plugins, passed=11)
     assert project.live == []
 
 

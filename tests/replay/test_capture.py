@@ -26,9 +26,10 @@ def outcome(done):
 
 
 PIECES = [
-    b"\n", b"\n", b"\r\n", b"\xff", b"\0", "안녕\u2028".encode(), b'{"a": 1e-7, "b":"\\ud83d"}', b'{"type":"result"}\n', b"[1]\n",
-    b"<claude:cwd>", b"<claude:!", b"\xef\xbb\xbf", b" ", b'{"t":1,"out":{}}\n', b"\\", b'{"call":1}\n', b"\xed\xa0\x80",
-    b'{"a":0.00001,"b":"<claude:\\u00e9"}\n', b'{"a":NaN}\n', b"[" * 1500 + b"]" * 1500 + b"\n", b'{"a":"\\u003cclaude:cwd>"}\n',
+    b"\n", b"\n", b"\r\n", b"\xff", b"\0", "안녕\u2028".encode(), b'{"a": 1e-7, "b":"\\ud83d"}', b"[1]\n", b" ", b"\\",
+    b'{"type":"result"}\n', b"<claude:cwd>", b"<claude:!", b"\xef\xbb\xbf", b'{"t":1,"out":{}}\n', b'{"call":1}\n',
+    b"\xed\xa0\x80", b'{"a":0.00001,"b":"<claude:\\u00e9"}\n', b'{"a":NaN}\n', b'{"a":"\\u003cclaude:cwd>"}\n',
+    b"[" * 1500 + b"]" * 1500 + b"\n", b"[" * 700 + b"]" * 700 + b"\n",
 ]  # fmt: skip
 EMIT = """
     out, err, code = json.load(open(sys.argv[0] + ".json"))[int(sys.argv[2])]
@@ -77,8 +78,8 @@ def test_output_flows_and_signals_arrive(script, number, code):
 
 
 def test_a_killed_call_is_recorded_as_a_hang_and_leaves_nothing(script, work):
-    code = "import subprocess as s; p = s.Popen(['claude', '-p', 'hi'], stdout=-1); p.stdout.readline(); p.kill(); print(p.wait())"
-    command = sys.executable, "-c", code
+    start = "import subprocess; p = subprocess.Popen(['claude', '-p', 'hi'], stdout=-1)"
+    command = sys.executable, "-c", f"{start}; p.stdout.readline(); p.kill(); print(p.wait())"
     assert capture(script("say(type='hello'); time.sleep(600)"), *command).stdout == replay(*command).stdout == b"-9\n"
     assert '"signal":9' in Path("tape.jsonl").read_text()
     eventually(lambda: working_in(work) == [])

@@ -112,7 +112,7 @@ def test_any_split_is_masked_like_the_whole():
 
 PERSONAL = """
     if sys.argv[1] == "auth":
-        sys.exit(print(json.dumps({"loggedIn": True, "email": "PRIVATE@example.com", "orgName": "PRIVATE Org"}, indent=2)))
+        sys.exit(print(json.dumps({"email": "PRIVATE@example.com", "orgName": "PRIVATE Org"}, indent=2)))
     account = {"email": "PRIVATE@example.com", "organization": "PRIVATE Ltd", "apiProvider": "firstParty"}
     commands = [{"name": "PRIVATE", "description": "d"}, {"name": "clear", "builtin": True}]
     say(type="control_response", response={"request_id": json.loads(input())["request_id"], "response": {

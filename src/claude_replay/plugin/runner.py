@@ -46,6 +46,11 @@ class Runner:
             self._maker.folders["pytest-tmp"] = os.path.realpath(base)
             self._board.trap.add_temp_folder(base)
 
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self) -> None:
+        """Workers must not inherit our launcher, which they would take for the real CLI."""
+        self._board.remove(self._outermost)
+
     def fake_factory(self, item: pytest.Item) -> "FakeFactory":
         from claude_replay.plugin.fakes import FakeFactory
 

@@ -24,6 +24,7 @@ class WideFixtures:
         self.watched: list[Scope] = []  # those whose errors belong in the next report
         self._root, self._maker, self._board, self._notes = root, maker, board, notes
         self._open: dict[Scope, tuple[Any, Any]] = {}  # with their definition and request
+        self._saved: list[Note] = []
         self._missed: set[str] = set()  # by name, those that had missed when they were closed
 
     def set_up(self, fixture: Any, request: Any, *, live: bool, live_if_new: bool) -> Generator[None, object, object]:
@@ -62,7 +63,11 @@ class WideFixtures:
         errors, (fixture, _) = scope.new_errors(), self._open.pop(scope)
         if _has_missed(scope):
             self._missed.add(fixture.argname)
-        self._notes += scope.close(was_set_up and not errors)
+        # Set up again for a test's second run, a fixture has seen less than it did the first time.
+        is_repeat = ["recorded", scope.settings["cassette"]] in self._saved
+        notes = scope.close(was_set_up and not errors and not is_repeat)
+        self._saved += notes
+        self._notes += [] if is_repeat else notes
         if errors:
             pytest.fail(reports.message(errors), pytrace=False)
 
