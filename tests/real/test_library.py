@@ -66,19 +66,17 @@ def test_five_megabytes_reach_the_cli(real, cli):
     except ClaudeError as error:
         assert error.reason == "prompt_too_long"  # the CLI's own count of tokens
     else:
-        assert prompt in api.sent()
+        assert any(prompt in api.sent(index) for index in range(len(api.requests)))
 
 
 @every_release
 def test_a_retried_turn_is_in_the_conversation_once_or_not_retried(real, cli):
-    api = real(FINE, {"status": 429}, FINE, cli=cli)
+    api, seen = real(LIMITED, FINE, cli=cli), []
     session = create_session("ONE")
-    if "/1.0." in cli or "/2.0." in cli:
-        with pytest.raises(ClaudeError):
-            session.send("TWO", retries=1)
-    else:
-        session.send("TWO", retries=1)
-    assert api.history("ONE", "TWO") == ["ONE", "TWO"]
+    with pytest.raises(ClaudeError):
+        session.send("FAIL", retries=1, on_raw=lambda event: seen.append(event["type"]))
+    assert seen.count("result") == (1 if "/1.0." in cli or "/2.0." in cli else 2)
+    assert api.history("ONE", "FAIL") == ["ONE", "FAIL"]
 
 
 def test_the_designs_examples(real):

@@ -1,0 +1,47 @@
+"""Measuring and printing for the benchmark."""
+
+
+import statistics
+import subprocess
+import sys
+import time
+
+
+def medians(rounds, *functions, pause=0):
+    """Each function's median time in ms. They take turns, so that a busy moment hits all alike."""
+    samples = [[] for _ in functions]
+    for round in range(rounds + 1):
+        for function, times in zip(functions, samples, strict=True):
+            time.sleep(pause)
+            start = time.perf_counter()
+            function()
+            times += [(time.perf_counter() - start) * 1000] if round else []
+    return [statistics.median(times) for times in samples]
+
+
+def call(*argv, **options):
+    return subprocess.run(list(map(str, argv)), input=b"", stdout=subprocess.PIPE, check=True, **options).stdout
+
+
+def seconds_and_megabytes(*argv):
+    """One run's time and peak memory. A small launcher forks it, since a child starts with its parent's peak."""
+    code = "import os, sys; pid = os.fork() or os.execvp(sys.argv[1], sys.argv[1:]); _, status, used = os.wait4(pid, 0)"
+    code += "; print(used.ru_maxrss, file=sys.stderr); sys.exit(status and 1)"
+    start = time.perf_counter()
+    quiet = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    done = subprocess.run([sys.executable, "-IS", "-c", code, *map(str, argv)], check=True, **quiet)
+    return time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024
+
+
+def row(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def faster(what, ours, peer_name, peer, target):
+    verdict = f"at least {target:g}x: {'met' if peer / ours >= target else 'MISSED'}" if target else ""
+    row(what, f"{ours:.3g} ms", f"{peer_name} {peer:.3g} ms", f"{peer / ours:.3g}x as fast", verdict)
+
+
+def within(what, ours, peer_name, peer, target):
+    verdict = f"at most {target:g}x: {'met' if ours / peer <= target else 'MISSED'}" if target else ""
+    row(what, f"{ours:.4g} ms", f"{peer_name} {peer:.4g} ms", f"{ours / peer:.2f}x the time", verdict)
