@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from fake_claude.actions import Refusal
 
 TYPE_CHECKING = False
@@ -64,6 +66,7 @@ _NUMBERS = {
 }
 
 
+@cache
 def table(extra: str = "") -> dict[str, str]:
     """Each spelling of each flag, with the flag's entry. `extra` adds entries in the same notation."""
     entries = (entry.strip() for entry in f"{LISTED};{HIDDEN};{extra}".split(";"))
@@ -177,6 +180,7 @@ def _is_flag(word: str) -> bool:
     return len(word) > 1 and word[0] == "-"
 
 
+@cache
 def _name(entry: str) -> str:
     return [word for word in entry.split() if word[0] == "-"][-1].lstrip("-").replace("-", "_")
 

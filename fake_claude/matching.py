@@ -126,25 +126,25 @@ class Matcher:
         wanted = output_mode(self.call.options)
         return mode == wanted or (format == "stream-json" and verbose and partial >= wanted[2])
 
-    def matches(self, turns: int) -> Iterator[Recording]:
-        """The recordings that begin as this call has, in order, used up or not."""
+    def matches(self, turns: int, *, unused: bool = False) -> Iterator[Recording]:
+        """The recordings that begin as this call has, in order."""
         found = False
         for containing, fits in self._passes(turns):
             for recording in self.cassette.recordings(containing):
-                if fits(self.recorded(recording, turns)) and self.serves(recording):
+                is_wanted = not (unused and self.is_used(recording, turns))
+                if (is_wanted or not found) and fits(self.recorded(recording, turns)) and self.serves(recording):
                     found = True
-                    yield recording
+                    yield from [recording] * is_wanted
             if found:
                 return
 
     def claim(self, turns: int, current: Recording | None = None) -> Recording | None:
         """Use up one turn of a matching recording. The one that served the turn before comes first."""
-        matches = self.matches(turns)
+        matches = self.matches(turns, unused=True)
         if current:
             matches = iter(sorted(matches, key=lambda recording: recording.number != current.number))
-        return next(
-            (each for each in matches if self.call.state.count(claim_name(each, turns, self.call.name)) == 0), None
-        )
+        count = self.call.state.count  # of parallel calls, only one gets a 0
+        return next((each for each in matches if count(claim_name(each, turns, self.call.name)) == 0), None)
 
     def is_used(self, recording: Recording, turns: int) -> bool:
         return self.call.state.counted(claim_name(recording, turns, self.call.name))

@@ -81,7 +81,7 @@ class Replay:
 
     def _open(self) -> Play[None]:
         """Before any prompt, answer from the next unused recording. If that had no prompt either, play it."""
-        recording = next((each for each in self._matcher.matches(0) if not self._matcher.is_used(each, 0)), None)
+        recording = next(self._matcher.matches(0, unused=True), None)
         if recording:
             self._load(recording)
             if not recording.prompts and self._matcher.claim(0, recording):

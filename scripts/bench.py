@@ -13,7 +13,6 @@ from unittest.mock import patch
 import claude_agent_sdk as sdk
 import pinned
 import pytest
-from cmd_mox import CmdMox
 from timing import call, faster, medians, row, seconds_and_megabytes, within
 
 from claude_lib import Pool, create_session, execute_one_shot
@@ -58,15 +57,29 @@ def test_a_patch(fp):
 def many_calls(count, prompt=lambda number: f"Question {number}"):
     """A cassette with the success recording once for each prompt."""
     header, call, frames = SUCCESS.read_text().split("\n", 2)
-    calls = (json.dumps({**json.loads(call), "call": n, "prompts": [prompt(n)]}, separators=(",", ":")) for n in range(1, count + 1))
-    (path := Path(f"{count}.jsonl").resolve()).write_text(f"{header}\n" + "".join(f"{each}\n{frames}" for each in calls))
+    calls = (
+        json.dumps({**json.loads(call), "call": n, "prompts": [prompt(n)]}, separators=(",", ":"))
+        for n in range(1, count + 1)
+    )
+    (path := Path(f"{count}.jsonl").resolve()).write_text(
+        f"{header}\n" + "".join(f"{each}\n{frames}" for each in calls)
+    )
     return path
 
 
 def fakes():
     cassette = str(many_calls(100, lambda number: "Hello"))
     Path("test_fakes.py").write_text(IN_PYTEST.format(json=JSON, cassette=cassette))
-    output = call(PYTHON, "-m", "pytest", "-qs", "test_fakes.py", "-p", "no:asyncio", env={**os.environ, "PYTHONPATH": sys.path[0]})
+    output = call(
+        PYTHON,
+        "-m",
+        "pytest",
+        "-qs",
+        "test_fakes.py",
+        "-p",
+        "no:asyncio",
+        env={**os.environ, "PYTHONPATH": sys.path[0]},
+    )
     print(*(line for line in output.decode().splitlines() if line.startswith("|")), sep="\n")
 
 
@@ -109,7 +122,10 @@ def turns():
         return [message async for message in client.receive_response()]
 
     with real_cli() as runner, create_session("Hello", keep_alive=True) as kept, create_session("Hello") as resumed:
-        runner.run((client := sdk.ClaudeSDKClient()).connect())
+        same_prompt = sdk.ClaudeAgentOptions(
+            system_prompt={"type": "preset", "preset": "claude_code"}
+        )  # not its empty one
+        runner.run((client := sdk.ClaudeSDKClient(same_prompt)).connect())
         functions = lambda: kept.send("Hello"), lambda: runner.run(sdk_turn(client)), lambda: resumed.send("Hello")
         ours, peer, resume = medians(40, *functions, pause=0.03)
         runner.run(client.disconnect())
@@ -155,12 +171,23 @@ def deltas():
     plain, awaited, query = medians(3, count, lambda: asyncio.run(async_count()), peer)
     faster("200,000 deltas, `for`", plain, "SDK `query`", query, 2.5)
     faster("200,000 deltas, `async for`", awaited, "SDK `query`", query, 2.5)
-    code = "import sys, claude_lib\nfor _ in claude_lib.execute_one_shot('Hello', cli_path=sys.argv[1], stream=True): pass"
-    scaling("a stream of 20,000 and 200,000 deltas", *([PYTHON, "-c", code, each] for each in (firehose("small", 20_000), cli)))
+    code = (
+        "import sys, claude_lib\nfor _ in claude_lib.execute_one_shot('Hello', cli_path=sys.argv[1], stream=True): pass"
+    )
+    scaling(
+        "a stream of 20,000 and 200,000 deltas",
+        *([PYTHON, "-c", code, each] for each in (firehose("small", 20_000), cli)),
+    )
 
 
 def imports():
-    ours, peer = medians(15, *(lambda code=code: call(PYTHON, "-c", code) for code in ("from claude_lib import execute_one_shot", "import claude_agent_sdk")))
+    ours, peer = medians(
+        15,
+        *(
+            lambda code=code: call(PYTHON, "-c", code)
+            for code in ("from claude_lib import execute_one_shot", "import claude_agent_sdk")
+        ),
+    )
     faster("a new interpreter that imports the library", ours, "the SDK", peer, 15)
 
 
@@ -183,7 +210,9 @@ def idle_plugin():
     env = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     plugin = "-p", "claude_replay.plugin"
     flags = (), plugin, (*plugin, "--claude-replay")
-    without, installed, replay = medians(15, *(lambda more=more: call(PYTHON, "-m", "pytest", "-q", *more, env=env) for more in flags))
+    without, installed, replay = medians(
+        15, *(lambda more=more: call(PYTHON, "-m", "pytest", "-q", *more, env=env) for more in flags)
+    )
     within("2,000 other tests, plugin installed", installed, f"pytest {pytest.__version__} alone", without, 1.05)
     within("2,000 other tests, `--claude-replay`", replay, "pytest alone", without, 1.15)
 
@@ -201,7 +230,10 @@ def sizes():
         Path(f"{size}").write_text(f"#!/bin/sh\n[ $1 = --version ] || exec cat {os.getcwd()}/{size}.out\n")
     os.mkdir("empty")
     os.chdir("empty")
-    scaling("capture, 10 and 100 MB", *(["claude-record", "capture", f"../{n}.jsonl", "--cli", f"../{n}", *argv] for n in (10, 100)))
+    scaling(
+        "capture, 10 and 100 MB",
+        *(["claude-record", "capture", f"../{n}.jsonl", "--cli", f"../{n}", *argv] for n in (10, 100)),
+    )
     scaling("replay, 10 and 100 MB", *(["claude-record", "replay", f"../{n}.jsonl", *argv] for n in (10, 100)))
     scaling("check, 10 and 100 MB", *(["claude-record", "check", f"../{n}.jsonl"] for n in (10, 100)))
 
@@ -212,8 +244,17 @@ def usage():
         for day in range(1, 11):
             with open(f"{count}/logs/2026-02-{day:02}.jsonl", "w") as log:
                 for n in range(count // 10):
-                    entry = {"timestamp": f"2026-02-{day:02}T{n // 60 % 24:02}:{n % 60:02}:00.000+09:00", "caller": f"app{n % 7}"}
-                    entry |= {"type": "one-shot", "prompt": "p" * 80, "status": "success", "durationMs": n, "costUsd": 0.01}
+                    entry = {
+                        "timestamp": f"2026-02-{day:02}T{n // 60 % 24:02}:{n % 60:02}:00.000+09:00",
+                        "caller": f"app{n % 7}",
+                    }
+                    entry |= {
+                        "type": "one-shot",
+                        "prompt": "p" * 80,
+                        "status": "success",
+                        "durationMs": n,
+                        "costUsd": 0.01,
+                    }
                     print(json.dumps(entry), file=log)
     commands = (["env", f"CLAUDE_LIB_HOME={n}", "claude-lib", "usage"] for n in (100_000, 1_000_000))
     scaling("`get_usage`, 100,000 and 1,000,000 lines", *commands)

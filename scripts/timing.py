@@ -1,6 +1,5 @@
 """Measuring and printing for the benchmark."""
 
-
 import statistics
 import subprocess
 import sys
@@ -39,7 +38,7 @@ def row(*cells):
 
 def faster(what, ours, peer_name, peer, target):
     verdict = f"at least {target:g}x: {'met' if peer / ours >= target else 'MISSED'}" if target else ""
-    row(what, f"{ours:.3g} ms", f"{peer_name} {peer:.3g} ms", f"{peer / ours:.3g}x as fast", verdict)
+    row(what, f"{ours:.4g} ms", f"{peer_name} {peer:.4g} ms", f"{peer / ours:.3g}x as fast", verdict)
 
 
 def within(what, ours, peer_name, peer, target):

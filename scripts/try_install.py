@@ -26,5 +26,7 @@ for scenario in SCENARIOS:
         assert error.exit_code != 96 and error.reason != "unknown", (scenario, error)
 assert str(len(SCENARIOS)) in run("claude-lib", "usage")
 answer = run("claude-record", "capture", "run.jsonl", "--cli", "fake_claude", "--", "claude", "-p", "hi")
-assert answer == run("claude-record", "replay", "run.jsonl", "--", "claude", "-p", "hi") == run("fake_claude", "-p", "hi")
+assert (
+    answer == run("claude-record", "replay", "run.jsonl", "--", "claude", "-p", "hi") == run("fake_claude", "-p", "hi")
+)
 assert "Problems: 0" in run("claude-record", "check", "run.jsonl")

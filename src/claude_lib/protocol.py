@@ -69,10 +69,12 @@ class Turn:
 
     @property
     def is_over(self) -> bool:
-        """Whether nothing more belongs to this turn. Without state events, an empty result may precede the real one."""
-        if self._state is not None:
-            return self.answered and self._state == "idle"
-        return self.answered and not (self.succeeded and self._is_hollow(self.result))
+        """Whether nothing more belongs to this turn. Only a tool can start work that outlasts a result."""
+        if not self.answered:
+            return False
+        if self._state is None:  # with no state events to tell, an empty result may precede the real one
+            return not (self.succeeded and self._is_hollow(self.result))
+        return self._state == "idle" or bool(self.last_words and not (self._tool_ids or self._tasks))
 
     @property
     def may_be_over(self) -> bool:

@@ -50,6 +50,16 @@ def find_cli(given: str | None = None, search_path: str | None = None) -> str | 
     return found and os.path.abspath(found)
 
 
+def _version_of(cli: str, sandbox: "Sandbox | None") -> str:
+    env = intercept.original_env(os.environ)
+    with suppress(OSError, IndexError, subprocess.SubprocessError), intercept.bypassed():
+        env = sandbox.env(env) if sandbox else env
+        done = subprocess.run([cli, "--version"], env=env, input=b"", capture_output=True, timeout=10)
+        if (word := done.stdout.split()[0]).replace(b".", b"").isdigit():
+            return word.decode()
+    return "unknown"
+
+
 class Recorder:
     """`script` is the launcher that records a call. With no `cli`, a call runs the CLI that its program asked for."""
 
@@ -65,6 +75,7 @@ class Recorder:
         self._listener = socket.create_server(self._address, family=socket.AF_UNIX, backlog=1024)
         self._lock = threading.Lock()
         self._closing = False
+        self._version, self._version_lock = "", threading.Lock()
         self._servers: list[threading.Thread] = []
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self._acceptor.start()
@@ -90,15 +101,12 @@ class Recorder:
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def cli_version(self) -> str:
-        if stated := next(filter(None, (take.cli_version() for take in self.takes)), None):
-            return stated
-        with suppress(OSError, IndexError, subprocess.SubprocessError), intercept.bypassed():
-            env = intercept.original_env(os.environ)
-            env = self.sandbox.env(env) if self.sandbox else env
-            command = [self.cli or "", "--version"]
-            printed = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=10).stdout
-            return next((word.decode() for word in printed.split()[:1] if word.replace(b".", b"").isdigit()), "unknown")
-        return "unknown"
+        return next(filter(None, (take.cli_version() for take in self.takes)), None) or self._ask_version()
+
+    def _ask_version(self) -> str:
+        with self._version_lock:
+            self._version = self._version or _version_of(self.cli or "", self.sandbox)
+            return self._version
 
     def _accept(self) -> None:
         while not self._closing:
@@ -141,6 +149,8 @@ class Recorder:
         with self._lock:
             self.takes.append(take)
         self._prepare(take, outputs)
+        if not self._version and take.line.options.get("output_format") != "stream-json":  # no event will state it
+            threading.Thread(target=self._ask_version, daemon=True).start()
         return take, plan
 
     def _prepare(self, take: Take, outputs: list[int]) -> None:

@@ -2,20 +2,22 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 
 def is_faked() -> bool:
     return hasattr(os, "filesystem")
 
 
+def real_disk() -> AbstractContextManager[None]:
+    return _paused(os.filesystem) if is_faked() else nullcontext()  # type: ignore[attr-defined]
+
+
 @contextmanager
-def real_disk() -> Iterator[None]:
-    filesystem = getattr(os, "filesystem", None)
-    if filesystem:
-        filesystem.pause()
+def _paused(filesystem: Any) -> Iterator[None]:
+    filesystem.pause()
     try:
         yield
     finally:
-        if filesystem:
-            filesystem.resume()
+        filesystem.resume()

@@ -93,7 +93,8 @@ class Runner:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if self._test or self._fixtures.watched:
+        is_uneventful = report.when == "setup" and report.passed  # any error shows in the next report
+        if self._fixtures.watched or (self._test and not is_uneventful):
             with disk.real_disk():
                 self._review(report)
         if report.when == "teardown":

@@ -1,6 +1,7 @@
 """Who answers for the CLI during a test, a fixture or an import: a cassette, the recorder or a fake."""
 
 import errno
+import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -32,10 +33,15 @@ class Scope:
         self._in_process = in_process
         self._memory: State | None = None
         self._errors_seen = 0
+        self._encoded = b""
 
     @property
     def runs_in_process(self) -> bool:
         return self._in_process or disk.is_faked()
+
+    def encoded_settings(self) -> bytes:
+        self._encoded = self._encoded if self._encoded and not self.is_fake else json.dumps(self.settings).encode()
+        return self._encoded
 
     def spawn_in_process(self, argv: list[str], env: dict[str, str], cwd: str) -> Process:
         with disk.real_disk():
@@ -56,7 +62,7 @@ class Scope:
             yield FolderState(self.settings["state"])
 
     def has_calls(self) -> bool:
-        return any(self.states())
+        return self._memory is not None or os.access(self.settings["state"], os.F_OK)
 
     def new_errors(self) -> list[str]:
         errors = [entry["error"] for state in self.states() for entry in state.entries() if "error" in entry]
@@ -82,15 +88,18 @@ class Replay(Scope):
     missed = False
 
     def new_errors(self) -> list[str]:
+        if not self.has_calls():  # as with most tests
+            return []
         errors = super().new_errors()
         self.missed = self.missed or any(self.settings["rerecord"] in error for error in errors)
         return errors
 
     def close(self, passed: bool) -> list[Note]:
         path, notes = self.settings["cassette"], []
-        if self.missed or (self.has_calls() and os.access(path, os.F_OK)):
+        exists = os.access(path, os.F_OK)
+        if self.missed or (exists and self.has_calls()):
             notes.append(["missed" if self.missed else "replayed", path])
-        if passed and not self.missed and os.access(path, os.F_OK) and (unused := self._unused()):
+        if passed and not self.missed and exists and (unused := self._unused()):
             notes.append(["with unused calls", f"{path} (call {', '.join(map(str, unused))})"])
         return notes + super().close(passed)
 

@@ -1,6 +1,5 @@
 """Connects every way of starting the CLI to whichever scope is innermost."""
 
-import json
 import os
 import shutil
 import tempfile
@@ -49,7 +48,7 @@ class Switchboard(process.Runtime):
         self.refresh()
 
     def remove(self, *scopes: "Scope | None") -> None:
-        self._stack = [each for each in self._stack if not any(each is scope for scope in scopes)]
+        self._stack = [each for each in self._stack if each not in scopes]
         self.refresh()
 
     def refresh(self) -> None:
@@ -62,7 +61,7 @@ class Switchboard(process.Runtime):
         if (script := scope.script or self.fake_script) != self._script:
             self._script = script
             launcher.write(self.folder / "bin", script)
-        data = json.dumps(scope.settings).encode()
+        data = scope.encoded_settings()
         self._settings_size = os.pwrite(self._settings, data.ljust(self._settings_size), 0)
 
     def use_home(self, folder: str | None) -> None:

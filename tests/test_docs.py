@@ -1,0 +1,77 @@
+"""The manual's examples run, and its tables match the code."""
+
+import json
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pinned
+import pytest
+from helpers import run, tool
+
+from claude_lib import Options, failures
+from claude_replay import stub_script
+from fake_claude.scenarios import FIXTURE_ONLY, SCENARIOS
+
+DOCS = pinned.ROOT / "docs"
+PAGES = [pinned.ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def pytest_in(folder, *flags):
+    env = {"CLAUDE_RECORD_CLI": pinned.CLI}
+    return run(sys.executable, "-m", "pytest", "-p", "no:asyncio", *flags, cwd=folder, env=env).stdout.decode()
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_python_examples_run_on_the_real_cli(page, work):
+    shutil.copytree(DOCS / "example/skills", "skills")
+    shutil.copy(DOCS / "example/agent.md", ".")
+    Path("stub.json").write_text(json.dumps([{"when": r"1\+2", **tool("StructuredOutput", total=3)}, {"text": "2"}]))
+    Path("test_page.py").write_text("\n".join([*blocks(page, "python"), "def test_imported(): pass"]))
+    output = pytest_in(work, "--claude-record", "--claude-stub-api=stub.json", "--snapshot-update")
+    assert re.search(r"= \d+ passed in", output), output
+
+
+def test_the_daily_loop(work):
+    shutil.copytree(DOCS / "example", work, dirs_exist_ok=True)
+    record = "--claude-record", "--claude-stub-api=stub.json"
+    assert "2 replayed\n" in pytest_in(work, "--claude-replay")
+    Path("support.py").write_text(Path("support.py").read_text().replace("in one line", "in ten words"))
+    [diff] = blocks(DOCS / "example/README.md", "text")
+    assert re.sub(r"(?m)^   ", "", diff).strip() in pytest_in(work, "--claude-replay")
+    assert "1 replayed, 1 recorded" in pytest_in(work, *record)
+    for name, old, new in [
+        ("agent.md", "small", "big"),
+        ("skills/refunds/SKILL.md", "quarter", "third"),
+        ("support.py", "40", "44"),
+    ]:
+        original = Path(name).read_text()
+        Path(name).write_text(original.replace(old, new))
+        assert re.search(rf"\n +- .*{old}.*\n +\+ .*{new}", pytest_in(work, "--claude-replay", "-k", "refund"))
+        Path(name).write_text(original)
+
+
+def test_the_json_and_cassette_examples_are_valid(work):
+    assert stub_script.validate(json.loads(blocks(DOCS / "recording.md", "json")[0]))
+    Path("c.jsonl").write_text(blocks(DOCS / "recording.md", "text")[0])
+    Path("s.json").write_text(blocks(DOCS / "other-languages.md", "json")[0])
+    assert run("fake_claude", "-p", "hi", env={"FAKE_CLAUDE_CASSETTE": "c.jsonl"}).stdout == b"Hello\n"
+    assert run("fake_claude", "-p", "hi", env={"FAKE_CLAUDE_SETTINGS": "s.json"}).stdout == b"2\n"
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [("scenarios.md", [*SCENARIOS, *FIXTURE_ONLY]), ("library.md", [*Options.__annotations__, *failures._REASONS])],
+)
+def test_every_name_is_documented(page, names):
+    assert [name for name in names if f"`{name}`" not in (DOCS / page).read_text()] == []
+
+
+def test_links_lead_somewhere():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^)#]+)", page.read_text())]
+    assert [link for page, link in links if not (page.parent / link).exists()] == []
