@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 VERSION = 1
 MAX_LINE_BYTES = 2**29
-_CALL = b'{"call":'
+_FRAME = b'{"t":'  # how the recorder starts a frame; a tool that sorts keys only makes reading slower
 _LINE = (str, dict, list)
 _FRAMES: dict[str, type | tuple[type, ...]] = {
     "in": _LINE,
@@ -52,7 +52,7 @@ class Frame:
         """The very bytes that were written."""
         if isinstance(self.value, str):
             return jsontext.to_bytes(self.value)
-        if self.line.startswith(b'{"t":') and (verbatim := self.line.partition(b'"%s":' % self.kind.encode())[2]):
+        if self.line.startswith(_FRAME) and (verbatim := self.line.partition(b'"%s":' % self.kind.encode())[2]):
             return verbatim[:-1] + b"\n"
         return jsontext.encode(self.value) + b"\n"
 
@@ -69,7 +69,7 @@ class Recording:
     def frames(self, rewrite: Callable[[bytes], bytes] = bytes) -> Iterator[Frame]:
         """The call's frames, up to its exit. `rewrite` sees each line before it is decoded."""
         for offset, line in self.cassette.lines(self.offset):
-            if line.startswith(_CALL):
+            if not line.startswith(_FRAME) and _starts_a_call(line):
                 break
             frame = _frame(rewrite(line))
             if frame is None:
@@ -89,7 +89,8 @@ class Cassette:
         if not isinstance(version, int) or not _are_strings(
             *(self.header.get(key, []) for key in ("ignore", "inputs"))
         ):
-            raise self.damaged(self._start - 1, 'should be a header such as {"claude_cassette":1}')
+            problem = 'should be a header such as {"claude_cassette":1}, unless this file is no cassette at all'
+            raise self.damaged(self._start - 1, problem)
         if version > VERSION:
             raise FakeError(
                 f"the cassette {path} has format {version}, and this claude-lib reads up to {VERSION}. "
@@ -100,7 +101,7 @@ class Cassette:
         """The calls, in order; only those whose first line holds `containing` are decoded."""
         with self._open(self._start) as file:
             for line in iter(lambda: file.readline(MAX_LINE_BYTES), b""):
-                if line.startswith(_CALL) and containing in line:
+                if not line.startswith(_FRAME) and containing in line and _starts_a_call(line):
                     header = jsontext.parse(line)
                     if not _is_call(header):
                         raise self.damaged(file.tell() - 1, "is not a valid start of a call")
@@ -160,8 +161,14 @@ def _frame(line: bytes) -> Frame | None:
     return Frame(time, kind, value, line) if valid else None
 
 
+def _starts_a_call(line: bytes) -> bool:
+    return line.startswith(b'{"call":') or (
+        b'"call"' in line and jsontext.dig(jsontext.parse(line), "call") is not None
+    )
+
+
 def _is_call(header: Any) -> bool:
-    if not isinstance(header, dict) or not isinstance(header["call"], int):
+    if not isinstance(header, dict) or not isinstance(header.get("call"), int):
         return False
     inputs, controls = header.get("inputs", {}), header.get("controls", [])
     return (

@@ -117,5 +117,8 @@ def _was_recorded(call: Call) -> bool:
 
 def _cassette(call: Call) -> Cassette:
     path = call.settings["cassette"]
-    command = call.settings.get("rerecord") or f"claude-record capture {path} -- YOUR_COMMAND"
-    return Cassette(path, f"To record it, run: {command}")
+    default = f"To record it, run: claude-record capture {path} -- YOUR_COMMAND"
+    cassette = Cassette(path, call.settings.get("remedy", default))
+    if cassette.header.get("origin") == "stub API":
+        cassette.remedy += "\nIt was recorded against the stub API: add that option, or the run goes to your account."
+    return cassette

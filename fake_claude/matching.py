@@ -6,6 +6,8 @@ import json
 import re
 
 from fake_claude import jsontext
+from fake_claude.actions import FakeError
+from fake_claude.cassette import Cassette
 from fake_claude.flags import CommandLine, tool_names
 from fake_claude.inputs import FILE_OPTIONS, label, read_inputs, values_of
 from fake_claude.printer import output_mode
@@ -16,9 +18,10 @@ if TYPE_CHECKING:
 
     from fake_claude.actions import Json
     from fake_claude.call import Call
-    from fake_claude.cassette import Cassette, Recording
+    from fake_claude.cassette import Recording
     from fake_claude.client import Transcript
     from fake_claude.loose import Loose
+    from fake_claude.state import State
 
     Meaning = dict[str, str]
 
@@ -87,6 +90,16 @@ def pretty(value: object) -> str:
 
 def claim_name(recording: Recording, turns: int, fake: str = "") -> str:
     return f"claim-{fake}-{recording.number}-{max(turns, 1)}"
+
+
+def unused_calls(path: str, states: list[State]) -> list[int]:
+    """A process that was never prompted does not count: a pool starts as many spares as time allows."""
+    try:
+        prompted = (recording for recording in Cassette(path).recordings() if recording.prompts)
+        claims = {recording.number: claim_name(recording, len(recording.prompts)) for recording in prompted}
+    except FakeError:  # damage that no call ran into
+        return []
+    return [number for number, claim in claims.items() if not any(state.counted(claim) for state in states)]
 
 
 class Matcher:

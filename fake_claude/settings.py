@@ -22,7 +22,7 @@ _KINDS: dict[str, type | tuple[type, ...]] = {
     "inputs": list,
     "redact": list,
     "folders": dict,  # more folders to mask, by name
-    "rerecord": str,  # the command that a miss recommends
+    "remedy": str,  # what a miss tells the user to do
     "flags": str,
     "speed": _NUMBER,
     "state": str,

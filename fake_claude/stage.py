@@ -209,8 +209,12 @@ class Stage:
         return events if reply is None else edits.with_text(events, str(reply), self.printer.partial)
 
     def _settle(self, result: Json, overlay: Json) -> None:
-        self._conversation.cost += result["total_cost_usd"]
+        """A cost in the overlay is this turn's, like the recorded one. The CLI prints the running total."""
+        result.update({"result_index": self._results, **overlay})
+        if isinstance(cost := result["total_cost_usd"], int | float):
+            for usage in (result["model_usage_since_last_result"] or {}).values():
+                usage["costUSD"] = cost
+            result["total_cost_usd"] = self._conversation.cost = self._conversation.cost + cost
         self._conversation.save()
-        result.update({"total_cost_usd": self._conversation.cost, "result_index": self._results, **overlay})
         self._results += 1
         self.exit_code = int(bool(result.get("is_error")))

@@ -96,9 +96,12 @@ def long_cassette():
 
 @contextmanager
 def real_cli():
-    with Sandbox([{"text": "Hello there, how are you?"}]) as sandbox:
-        with patch.dict(os.environ, {**sandbox.env({}), "CLAUDE_LIB_CLI": pinned.CLI}), asyncio.Runner() as runner:
-            yield runner
+    with (
+        Sandbox([{"text": "Hello there, how are you?"}]) as sandbox,
+        patch.dict(os.environ, {**sandbox.env({}), "CLAUDE_LIB_CLI": pinned.CLI}),
+        asyncio.Runner() as runner,
+    ):
+        yield runner
 
 
 async def sdk_query(**options):

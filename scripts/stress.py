@@ -67,10 +67,8 @@ class Load:
         options, expected, cut = self.plan(number)
         try:
             with execute_one_shot("hi", stream=True, **options) as stream:
-                for event in stream:
-                    if cut:
-                        return "cut"
-            return "right" if event["result"] == expected else "wrong"
+                *_, done = [next(stream)] if cut else stream
+            return "cut" if cut else "right" if done["result"] == expected else "wrong"
         except ClaudeError as error:
             return "right" if (error.error_type, error.reason) == expected else f"wrong: {error}"
 
@@ -156,12 +154,14 @@ cases = pytest.mark.parametrize("n", range(10))
 @cases
 def test_one_shot(n): assert execute_one_shot(f"{__name__} {n} {uuid.uuid4()}")["result"] == "Fine, thanks."
 @cases
-def test_stream(n, tmp_path): assert len(list(execute_one_shot(f"{n} in {tmp_path}", cwd=tmp_path, stream=True))) == 3
+def test_stream(n, tmp_path):
+    assert len(list(execute_one_shot(f"{n} in {tmp_path}", cwd=tmp_path, stream=True))) == 3
 @cases
 def test_session(n):
     with create_session(f"{n}", keep_alive=n % 2 == 0) as session: assert session.send("more")["num_turns"] == 1
 @cases
-def test_subprocess(n): assert subprocess.run(["claude", "-p", f"{n}"], capture_output=True).stdout == b"Fine, thanks.\\n"
+def test_subprocess(n):
+    assert subprocess.run(["claude", "-p", f"{n}"], capture_output=True).stdout == b"Fine, thanks.\\n"
 """
 
 
@@ -186,11 +186,15 @@ def suite():
 def disks():
     """On a real, small file system, where this user may mount one."""
     os.mkdir("disk")
-    script = """mount -t tmpfs -o size=64k tmpfs disk && claude-record capture disk/t.jsonl --cli fake_claude -- claude -p hi &&
-        "$0" -c "$1" && cp -R disk before && { cat /dev/zero >disk/fill; for state in rw ro; do mount -o remount,$state disk;
-        claude-record capture disk/t.jsonl --cli fake_claude -- claude -p other; "$0" -c "$2"; done; } &&
-        cmp before/t.jsonl disk/t.jsonl && head -c "$(cat before/logs/* | wc -c)" disk/logs/* | cmp - before/logs/*"""
-    ask = "import claude_lib; print({claude_lib.execute_one_shot('hi', cli_path='fake_claude')['result'] for _ in range(%d)})"
+    script = """set -e
+        record() { claude-record capture disk/t.jsonl --cli fake_claude -- claude -p "$1"; }
+        mount -t tmpfs -o size=64k tmpfs disk
+        record hi; "$0" -c "$1"; cp -R disk before
+        cat /dev/zero >disk/fill || true
+        for state in rw ro; do mount -o remount,$state disk; record other || true; "$0" -c "$2"; done
+        cmp before/t.jsonl disk/t.jsonl
+        head -c "$(cat before/logs/* | wc -c)" disk/logs/* | cmp - before/logs/*"""
+    ask = "from claude_lib import *; print({execute_one_shot('hi', cli_path='fake_claude')['result'] for _ in 'x'*%d})"
     env = {**os.environ, "CLAUDE_LIB_HOME": "disk"}
     done = run("unshare", "--mount", "--map-root-user", "sh", "-c", script, PYTHON, ask % 1, ask % 30, env=env)
     for cause in ("No space left on device", "Read-only file system"):

@@ -15,7 +15,7 @@ from claude_replay import stub_script
 from fake_claude.scenarios import FIXTURE_ONLY, SCENARIOS
 
 DOCS = pinned.ROOT / "docs"
-PAGES = [pinned.ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+PAGES = [pinned.ROOT / "README.md", *sorted(DOCS.glob("*.md")), DOCS / "example/README.md"]
 
 
 def blocks(page, language):

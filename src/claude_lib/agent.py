@@ -22,7 +22,7 @@ class Agent:
     def __init__(self, given: Json) -> None:
         paths = given.get("instructions", ())
         paths = [paths] if isinstance(paths, str | os.PathLike) else paths
-        self.instructions = "\n\n".join(read_text(path, "instruction file").strip("\n") for path in paths)
+        self.instructions = "\n\n".join(read_text(path, "instruction file").lstrip("\n").rstrip() for path in paths)
         self._skills = Skills(given["skills"]) if "skills" in given else None
         self._approve = given.get("approve")
         self._approved: set[str] = set()

@@ -36,7 +36,13 @@ def usage(caller: str | None, since: datetime | None, as_json: bool) -> None:
         *_section("day", report["by_day"]),
         _row("total", report["total"]),
     ]
-    click.echo(_table(rows) if report["total"]["calls"] else "No calls are logged.")
+    click.echo(
+        _table(rows)
+        if report["total"]["calls"]
+        else "No logged call matches."
+        if caller or since
+        else "No calls are logged."
+    )
     if report["skipped_lines"]:
         click.echo(f"Damaged lines skipped: {report['skipped_lines']}", err=True)
 

@@ -38,5 +38,7 @@ async def _cancellable(job: Job, awaitable: Awaitable[Any]) -> Any:
         with suppress(RuntimeError):  # the loop has closed, so the task is over
             loop.call_soon_threadsafe(task.cancel)
 
-    job.cancel = cancel
+    job.on_cancel = cancel
+    if job.is_cancelled:
+        task.cancel()
     return await task

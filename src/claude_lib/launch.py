@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping
+import weakref
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from claude_lib.options import Settings
@@ -22,6 +23,7 @@ class Launch:
     def __init__(self, settings: Settings, conversation_args: list[str]) -> None:
         self._settings = settings
         self._folder: str | None = None
+        self.remove_files: Callable[[], object] = lambda: None
         try:
             self.argv = [settings.cli, *_PROTOCOL, "--include-partial-messages", *self._flags(), *conversation_args]
         except BaseException:
@@ -41,16 +43,14 @@ class Launch:
 
     def folder(self) -> str:
         if self._folder is None:
+            from shutil import rmtree
             from tempfile import mkdtemp
 
             self._folder = os.path.realpath(mkdtemp(prefix="claude-lib-"))
+            self.remove_files = weakref.finalize(
+                self, rmtree, self._folder, ignore_errors=True
+            )  # at exit at the latest
         return self._folder
-
-    def remove_files(self) -> None:
-        if self._folder:
-            from shutil import rmtree
-
-            rmtree(self._folder, ignore_errors=True)
 
     def _flags(self) -> Iterator[str]:
         given, agent = self._settings.given, self._settings.agent

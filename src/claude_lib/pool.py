@@ -2,6 +2,7 @@
 
 import threading
 import time
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -50,10 +51,13 @@ class _Spares(Route):
                 return
         drivers.run(connection.close())
 
+    def shut(self) -> None:
+        self.closed = True
+        self._wake.set()
+
     def close(self) -> Steps[None]:
         with self._lock:
-            self.closed = True
-        self._wake.set()
+            self.shut()
         while self._keeper.is_alive():
             yield Wait(0.002)
 
@@ -95,7 +99,8 @@ class Pool:
         if type(size) is not int or size < 1:
             raise ValueError(f"size must be a whole number of 1 or more, not {size!r}")
         self._size, self._settings = size, Settings(options)
-        self._spares = _Spares(size, self._settings)
+        self._spares = spares = _Spares(size, self._settings)
+        weakref.finalize(self, spares.shut)  # a pool that is dropped, or still open at exit
 
     def run(self, prompt: str) -> Result:
         return drivers.run(self._call(prompt))

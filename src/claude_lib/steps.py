@@ -27,7 +27,12 @@ class Job:
     def __init__(self, function: Callable[[], Any], finish: Callable[[Any, BaseException | None], Any]) -> None:
         self.function, self.finish = function, finish
         self.outcome: tuple[Any, BaseException | None] | None = None
-        self.cancel: Callable[[], object] = lambda: None
+        self.is_cancelled = False
+        self.on_cancel: Callable[[], object] = lambda: None
+
+    def cancel(self) -> None:
+        self.is_cancelled = True
+        self.on_cancel()
 
 
 class Abandoned(BaseException):

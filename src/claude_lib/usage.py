@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from datetime import date
 
 _MAX_LINE_CHARACTERS = 2**24
+_MAX_FIGURE = 1e15
 _SUMS = {
     "durationMs": "duration_ms",
     "inputTokens": "input_tokens",
@@ -65,7 +66,10 @@ def _add(totals: Json, entry: Json) -> None:
     totals["calls"] += 1
     totals["errors"] += entry.get("status") == "error"
     for key, name in _SUMS.items():
-        if type(value := entry.get(key)) in (int, float) and 0 < value < 1e15:  # type: ignore[operator]
+        value = entry.get(key)
+        if type(value) is str and value.replace(".", "", 1).isdecimal():  # as JavaScript's toFixed() gives
+            value = float(value) if name == "cost_usd" else round(min(float(value), _MAX_FIGURE))
+        if type(value) in (int, float) and 0 < value < _MAX_FIGURE:  # type: ignore[operator]
             totals[name] += value
 
 

@@ -62,7 +62,7 @@ def main() -> None:
 
 @main.command(epilog="Example: claude-record capture run.jsonl --stub-api 429.json -- python app.py")
 @click.argument("cassette", type=_PATH)
-@click.argument("command", nargs=-1, required=True)
+@click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
 @click.option(
     "--stub-api", "script", type=_EXISTING, metavar="SCRIPT", help="Use a scripted API instead of an account."
 )
@@ -99,22 +99,23 @@ def capture(
 
 @main.command(epilog="Example: claude-record replay run.jsonl -- python app.py")
 @click.argument("cassette", type=_PATH)
-@click.argument("command", nargs=-1, required=True)
+@click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
 @_ignore
 @_redact
 def replay(cassette: Path, command: tuple[str, ...], **patterns: list[str]) -> None:
     """Run COMMAND with the cassette answering for the CLI. A miss fails the run, even if COMMAND hides it."""
     import shlex
 
+    from fake_claude.matching import unused_calls
     from fake_claude.secrets import Secrets
     from fake_claude.state import FolderState
 
     hide = Secrets(os.environ, patterns["redact"]).hide
-    again = shlex.join(["claude-record", "capture", str(cassette), "--", *map(hide, command)])
+    remedy = "To record it, run: " + shlex.join(["claude-record", "capture", str(cassette), "--", *map(hide, command)])
     with _own_failures(FAILURE_CODE), tempfile.TemporaryDirectory(prefix="claude-replay-") as name:
-        Cassette(str(cassette), f"To record it, run: {again}")
+        Cassette(str(cassette), remedy)
         folder, state = Path(name), os.path.join(name, "state")
-        settings = {"cassette": str(cassette.resolve()), "state": state, "owner": os.getpid(), "rerecord": again}
+        settings = {"cassette": str(cassette.resolve()), "state": state, "owner": os.getpid(), "remedy": remedy}
         (folder / "settings.json").write_text(json.dumps({**settings, **patterns}))
         code = wrapped.run(
             list(command), folder, launcher.for_fake(folder / "settings.json"), os.environ.get("CLAUDE_RECORD_CLI")
@@ -122,6 +123,8 @@ def replay(cassette: Path, command: tuple[str, ...], **patterns: list[str]) -> N
         errors = [entry["error"] for entry in FolderState(state).entries() if "error" in entry]
         if errors and code != FAILURE_CODE:
             _say(errors[0])
+        elif not (errors or code) and (unused := unused_calls(str(cassette), [FolderState(state)])):
+            _say(f"the command no longer makes call {', '.join(map(str, unused))} of {cassette}")
     die(FAILURE_CODE if errors else code)
 
 

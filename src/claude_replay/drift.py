@@ -56,8 +56,8 @@ def _steps_from(run: Run) -> list[Step]:
         elif dig(event, "type") == "result" and event.get("api_error_status"):
             steps[number] = {"status": event["api_error_status"], "message": str(event.get("result"))}
         elif dig(event, "type") == "result" and not steps:
-            output = {"tools": [{"name": "StructuredOutput", "input": event.get("structured_output")}]}
-            steps[number] = output if "structured_output" in event else {"text": str(event.get("result"))}
+            output = event.get("structured_output")
+            steps[number] = {"output": output} if isinstance(output, dict) else {"text": str(event.get("result"))}
     status = re.search(r"API Error\D{0,30}(\d{3})", str(run.events)) if run.exit_code else None
     return list(filter(None, steps.values())) or [{"status": int(status[1])} if status else {"text": "ok"}]
 
@@ -103,7 +103,10 @@ class _Bench:
         self._ids: dict[str, str] = {}  # conversations and messages, as recorded and as they are now
 
     def obstacle(self, recording: Recording, old: Run) -> str | None:
-        resumed = CommandLine(recording.argv).options.get("resume")
+        line = CommandLine(recording.argv)
+        if line.streams_input and not (recording.prompts or old.events or old.stderr):
+            return "it was never prompted, like a pool's spare"
+        resumed = line.options.get("resume")
         if isinstance(resumed, str) and resumed not in self._ids and not old.exit_code:
             return "it resumes a conversation that was not run here"
         return None

@@ -39,7 +39,7 @@ class StubApi:
         self.requests: list[Json] = []
         self.served: defaultdict[str, list[Step]] = defaultdict(list)
         self.closing = threading.Event()
-        self._script = Script(steps)
+        self.play(steps)
         self._numbers = itertools.count(1)
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.api = self
@@ -58,13 +58,19 @@ class StubApi:
 
     def play(self, steps: list[Step]) -> None:
         """Start on another script."""
-        self._script = Script(steps)
+        self._steps, self._script = steps, Script(steps)
+
+    def restart(self) -> None:
+        self.play(self._steps)
 
     def answer(self, client: str, request: Json) -> tuple[Step, Json]:
         """The step for a request, and the message that the step stands for."""
         if _is_side_request(request):
             return _SIDE_STEP, _message(_SIDE_STEP, request, 0)
         step = self._script.next(latest_text(request))
+        if "tools" in step:
+            tools = [{**tool, "name": _offered_name(tool["name"], request)} for tool in step["tools"]]
+            step = {**step, "tools": tools}
         self.requests.append(request)
         self.served[client].append(step)
         return step, _message(step, request, next(self._numbers))
@@ -97,7 +103,8 @@ def _message(step: Step, request: Json, number: int) -> Json:
         blocks.append({"type": "thinking", "thinking": step["thinking"], "signature": "c3R1Yg=="})
     if "text" in step:
         blocks.append({"type": "text", "text": step["text"]})
-    for index, tool in enumerate(step.get("tools", ())):
+    output = [{"name": "StructuredOutput", "input": step["output"]}] if "output" in step else []
+    for index, tool in enumerate([*step.get("tools", ()), *output]):
         use_id = f"toolu_stub{number:04}{index:02}"
         blocks.append({"type": "tool_use", "id": use_id, "name": tool["name"], "input": tool.get("input", {})})
     return {
@@ -106,10 +113,16 @@ def _message(step: Step, request: Json, number: int) -> Json:
         "role": "assistant",
         "model": request.get("model"),
         "content": blocks,
-        "stop_reason": "tool_use" if step.get("tools") else "end_turn",
+        "stop_reason": "tool_use" if step.get("tools") or output else "end_turn",
         "stop_sequence": None,
         "usage": _USAGE,
     }
+
+
+def _offered_name(name: str, request: Json) -> str:
+    """A script may call an MCP tool by its own name, without its server's prefix."""
+    offered = [str(tool.get("name")) for tool in request.get("tools", ())]
+    return name if name in offered else next((each for each in offered if each.endswith(f"__{name}")), name)
 
 
 def _events(message: Json) -> Iterator[Json]:

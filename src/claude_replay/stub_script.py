@@ -17,6 +17,7 @@ _KEYS: dict[str, type | tuple[type, ...]] = {
     "text": str,
     "thinking": str,
     "tools": list,
+    "output": dict,
     "status": int,
     "message": str,
     "headers": dict,
@@ -24,7 +25,7 @@ _KEYS: dict[str, type | tuple[type, ...]] = {
     "stall": int,
     "cut": int,
 }
-_ANSWERS = {"text", "thinking", "tools", "status", "stall"}
+_ANSWERS = {"text", "thinking", "tools", "output", "status", "stall"}
 
 
 class ScriptError(ValueError):

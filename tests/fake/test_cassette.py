@@ -81,3 +81,9 @@ def test_a_line_past_the_limit_is_refused(monkeypatch):
     monkeypatch.setattr(cassette, "MAX_LINE_BYTES", 1000)
     with pytest.raises(FakeError, match="line 7 is longer than"):
         list(next(cassette.builtin("success").recordings()).frames())
+
+
+def test_a_cassette_that_a_json_tool_rewrote(work):
+    lines = Path(cassette.BUILTINS, "success.jsonl").read_text().splitlines()
+    Path("c.jsonl").write_text("\n".join(json.dumps(json.loads(line), sort_keys=True) for line in lines))
+    assert run("fake_claude", "-p", "Hello", env={"FAKE_CLAUDE_CASSETTE": "c.jsonl"}).stdout.decode() == HELLO + "\n"

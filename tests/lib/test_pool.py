@@ -92,3 +92,9 @@ def test_mistakes(fake_claude):
     fake_claude("not_installed")
     with pytest.raises(ClaudeError, match="Could not start claude"):
         Pool()
+
+
+def test_a_dropped_pool_ends_its_spares(script):
+    Pool(size=2, cli_path=script(ECHO))
+    eventually(lambda: not [thread for thread in threading.enumerate() if "pool" in thread.name])
+    assert children() == []

@@ -70,7 +70,9 @@ def test_a_line_after_a_torn_one_is_whole(fs, fake_claude, lib_home):
 @pytest.fixture
 def logs(fs, lib_home):
     from_node = entry("주식", "2026-02-02", timestamp="2026-02-02T12:00:00.000Z", extra={"a": 1}, costUsd=None)
-    first = "\ufeff" + lines(entry(), entry(status="error")).replace("\n", "\r\n\r\n")
+    first = "\ufeff" + lines(entry(), entry(status="error", costUsd="0.10", durationMs="1000")).replace(
+        "\n", "\r\n\r\n"
+    )
     fs.create_file(lib_home / "logs/2026-02-01.jsonl", contents=first.encode())
     fs.create_file(
         lib_home / "logs/2026-02-02.jsonl", contents='{"timestamp":"2' + lines(from_node, entry(day="2026-02-02"))
@@ -86,12 +88,25 @@ def test_sums(logs):
     assert get_usage(caller="blog", since=date(2026, 2, 2))["total"]["calls"] == 1
 
 
-def test_the_table(logs, snapshot):
-    assert CliRunner().invoke(main, ["usage"]).stdout == snapshot
+TABLE = """\
+caller      calls  errors   time  tokens in  tokens out     cost
+blog            3       1  3.0 s         30           6  $0.3000
+주식            1       0  1.0 s         10           2  $0.0000
+
+day         calls  errors   time  tokens in  tokens out     cost
+2026-02-01      2       1  2.0 s         20           4  $0.2000
+2026-02-02      2       0  2.0 s         20           4  $0.1000
+
+total           4       1  4.0 s         40           8  $0.3000
+"""
+
+
+def test_the_table(logs):
+    assert CliRunner().invoke(main, ["usage"]).stdout == TABLE
     assert (
         json.loads(CliRunner().invoke(main, ["usage", "--json", "--since", "2026-02-02"]).stdout)["total"]["calls"] == 2
     )
-    assert CliRunner().invoke(main, ["usage", "--caller", "nobody"]).stdout == "No calls are logged.\n"
+    assert CliRunner().invoke(main, ["usage", "--caller", "nobody"]).stdout == "No logged call matches.\n"
 
 
 def test_a_callers_name_cannot_steer_the_terminal(fs, lib_home):

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import re
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 from helpers import HELLO, children, run
 
-from claude_lib import ClaudeError, execute_one_shot, resume_session
+from claude_lib import ClaudeError, create_session, execute_one_shot, resume_session
 from fake_claude.cassette import BUILTINS
 
 both_players = pytest.mark.parametrize("in_process", [False, True])
@@ -111,3 +112,17 @@ def test_in_process_starts_nothing(fake_claude):
 def test_mistakes(fake_claude, make, error, message):
     with pytest.raises(error, match=message):
         make(fake_claude)
+
+
+@pytest.mark.parametrize("keep_alive", [False, True])
+def test_a_cost_is_each_turns_own(fake_claude, keep_alive):
+    fake_claude(result={"total_cost_usd": 0.5})
+    with create_session("a", keep_alive=keep_alive) as session:
+        second = session.send("b")
+    assert (session.first["cost_usd"], second["cost_usd"], second["raw"]["total_cost_usd"]) == (0.5, 0.5, 1)
+
+
+def test_a_reply_may_be_a_typed_value(fake_claude):
+    point = dataclasses.make_dataclass("Point", [("x", int)])
+    fake_claude(reply=point(3))
+    assert execute_one_shot("hi", output_type=point)["output"] == point(3)

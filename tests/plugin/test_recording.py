@@ -70,7 +70,7 @@ def test_failures_outages_and_fakes_save_nothing(project):
     """)
     output = project.run("--claude-record", passed=1, failed=3)
     assert "not recorded, because the CLI had an outage: API Error: 429" in output
-    assert "this test uses fake_claude" in output
+    assert "call fake_claude(...) before the CLI" in output
     assert project.live == ["new", "outage", "outage"]
     assert project.cassettes() == [f"cassettes/test_app/test_{name}.jsonl" for name in ("fails", "wanted_outage")]
     assert (project.root / "cassettes/test_app/test_fails.jsonl").read_bytes() == old
@@ -117,6 +117,7 @@ def test_the_marker_and_the_config(project, monkeypatch):
         (["-o", "claude_ignore=("], "", "claude_ignore: '(' is not a regular expression"),
         (["-o", "claude_speed=fast"], "", "claude_speed must be a number"),
         ([], "ignored=1", "claude_cassette takes the keywords"),
+        (["--claude-stub-api=stub.json"], "", "--claude-stub-api needs --claude-record"),
         (["--claude-rerecord", "--claude-stub-api=gone.json"], "", "cannot use the stub script"),
     ],
 )

@@ -134,3 +134,16 @@ def test_drift_runs_nothing_recorded_unless_asked(tmp_path):
     ]
     assert drift("../tape.jsonl") == (1, set(), reasons)
     assert not (tmp_path / "ran").exists()
+
+
+def test_under_pytest_the_script_starts_anew_for_each_test():
+    Path("stub.json").write_text('[{"text": "one"}, {"text": "two"}]')
+    test = "def test_{}(): assert claude_lib.execute_one_shot('hi')['result'] == 'one'\n"
+    Path("test_it.py").write_text("import claude_lib\n" + test.format("a") + test.format("b"))
+    flags = "--claude-record", "--claude-stub-api=stub.json"
+    assert run(sys.executable, "-m", "pytest", *flags, env={"CLAUDE_RECORD_CLI": pinned.CLI}).returncode == 0
+
+
+def test_a_pools_spares_are_no_drift():
+    capture([{"text": "ok"}], sys.executable, "-c", "from claude_lib import *\nwith Pool(2) as pool: pool.run('a')")
+    assert drift("../tape.jsonl")[:2] == (0, set())

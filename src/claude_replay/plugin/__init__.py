@@ -50,7 +50,7 @@ def pytest_configure(config: pytest.Config) -> None:
     )
     config.addinivalue_line("markers", "no_claude_replay: let this test start the real Claude Code CLI")
     config.pluginmanager.register(Summary(), "claude-summary")
-    if any(config.getoption(f"claude_{name}") for name in _FLAGS):
+    if any(config.getoption(f"claude_{name}") for name in (*_FLAGS, "stub_api")):
         _runner(config)
 
 

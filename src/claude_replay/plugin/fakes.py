@@ -1,5 +1,6 @@
 """The `fake_claude` fixture's factory, and the fakes that it makes."""
 
+import dataclasses
 import json
 import os
 import re
@@ -35,15 +36,19 @@ class Answer(TypedDict, total=False):
 
 def _checked(answer: Mapping[str, Any]) -> Json:
     given = {key: value for key, value in answer.items() if value is not None}
-    plain: Json = json.loads(json.dumps(given, default=_as_text))
+    plain: Json = json.loads(json.dumps(given, default=_plain))
     check_answer(plain)
     return plain
 
 
-def _as_text(value: object) -> str:
-    if not isinstance(value, bytes):
-        raise TypeError(f"an answer holds only JSON values and bytes, not {type(value).__name__}")
-    return jsontext.to_text(value)
+def _plain(value: Any) -> object:
+    if isinstance(value, bytes):
+        return jsontext.to_text(value)
+    if hasattr(value, "model_dump"):
+        return value.model_dump(mode="json", by_alias=True)
+    if dataclasses.is_dataclass(type(value)):
+        return dataclasses.asdict(value)
+    raise TypeError(f"an answer holds only JSON values, bytes, dataclasses and models, not {type(value).__name__}")
 
 
 class Fake:
@@ -138,7 +143,7 @@ class FakeFactory:
         checked = _checked({"scenario": None if missing else scenario, **answer})
         if cassette and checked:
             raise TypeError("give either a cassette or an answer, not both")
-        settings = {key: value for key, value in self._test.settings.items() if key not in ("cassette", "rerecord")}
+        settings = {key: value for key, value in self._test.settings.items() if key not in ("cassette", "remedy")}
         settings.update(name=str(len(self.scopes) + 1), log_env=True, sessions=_as_list(sessions))
         with real_disk():
             settings.update({"cassette": self._locate(cassette)} if cassette else {"answer": checked})

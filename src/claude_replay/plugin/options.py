@@ -17,6 +17,8 @@ class Options:
         # The strongest flag wins, so that --claude-replay can stand in addopts.
         self.mode = modes[0] if modes else "replay" if self.prune else None
         script = getattr(flags, "claude_stub_api", None)
+        if script and not self.mode:
+            raise pytest.UsageError("--claude-stub-api needs --claude-record or --claude-rerecord")
         self.stub_script = config.invocation_params.dir / script if script else None
         folder = config.getini("claude_cassette_dir")
         self.cassette_dir: Path | None = config.rootpath / folder if folder else None

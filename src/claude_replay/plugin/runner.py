@@ -159,8 +159,8 @@ class Runner:
 
     def _open_test(self, item: pytest.Item, marked: dict[str, Any]) -> Scope:
         fakes = uses(item, "fake_claude")
-        remedy = self._maker.command("--claude-record", item.path, item.nodeid)
-        remedy = "nothing: this test uses fake_claude, so call that before the CLI" if fakes else remedy
+        remedy = self._maker.remedy("--claude-record", item.path, item.nodeid)
+        remedy = "This test uses the fixture, so call fake_claude(...) before the CLI." if fakes else remedy
         live = self._live and not fakes
         scope = self._maker.make(item.path, names.qualified_name(item), live=live, remedy=remedy, marked=marked)
         self._board.push(scope)
@@ -170,7 +170,7 @@ class Runner:
     def _open_import(self, source: Path) -> Scope:
         """An import cannot be run twice, so --claude-record records it only if it has no cassette."""
         is_new = self._options.mode == "record" and not os.path.exists(self._maker.cassette(source, _IMPORT))
-        remedy = self._maker.command("--claude-rerecord", source.parent if source.name == "conftest.py" else source)
+        remedy = self._maker.remedy("--claude-rerecord", source.parent if source.name == "conftest.py" else source)
         scope = self._maker.make(source, _IMPORT, live=self._live or is_new, remedy=remedy)
         self._board.push(scope)
         return scope

@@ -37,7 +37,7 @@ class ScopeMaker:
     def make(self, source: Path, name: str, *, live: bool, remedy: str, marked: Json | None = None) -> Scope:
         marked = marked or {}
         state = f"{self._folder}/{next(self._numbers)}"
-        settings = {**self._shared, "cassette": self.cassette(source, name), "state": state, "rerecord": remedy}
+        settings = {**self._shared, "cassette": self.cassette(source, name), "state": state, "remedy": remedy}
         if marked:
             settings.update(ignore=self._options.ignore + marked.get("ignore", []), inputs=marked.get("inputs", []))
         if not live:
@@ -49,13 +49,15 @@ class ScopeMaker:
             recorder = Recorder(find_cli(search_path=self._switchboard.path), rules, self._sandbox)
         except RecordError as error:
             raise pytest.UsageError(str(error)) from None
+        if self._sandbox and not name.startswith("@"):  # a test gets the same steps whichever tests ran before it
+            self._sandbox.api.restart()
         return Record(settings, recorder, f"{source.name}::{name.partition('[')[0]}", marked.get("allow_errors", False))
 
-    def command(self, flag: str, source: Path, nodeid: str = "") -> str:
-        """The command that selects a test or a file, from where pytest was started."""
+    def remedy(self, flag: str, source: Path, nodeid: str = "") -> str:
+        """Names the command that selects a test or a file, from where pytest was started."""
         here, path = str(self._config.invocation_params.dir), str(source)
         shown = path[len(here) + 1 :] if path.startswith(here + os.sep) else os.path.relpath(path, here)
-        return f"pytest {flag} {shlex.quote(shown + ''.join(nodeid.partition('::')[1:]))}"
+        return f"To record it, run: pytest {flag} {shlex.quote(shown + ''.join(nodeid.partition('::')[1:]))}"
 
     @cached_property
     def _sandbox(self) -> "Sandbox | None":

@@ -91,7 +91,8 @@ class Replay(Scope):
         if not self.has_calls():  # as with most tests
             return []
         errors = super().new_errors()
-        self.missed = self.missed or any(self.settings["rerecord"] in error for error in errors)
+        remedy = self.settings["remedy"]
+        self.missed = self.missed or ("--claude-" in remedy and any(remedy in error for error in errors))
         return errors
 
     def close(self, passed: bool) -> list[Note]:
@@ -104,21 +105,9 @@ class Replay(Scope):
         return notes + super().close(passed)
 
     def _unused(self) -> list[int]:
-        """A process that was never prompted is not counted: a pool starts as many spares as time allows."""
-        from fake_claude.actions import FakeError
-        from fake_claude.cassette import Cassette
-        from fake_claude.matching import claim_name
+        from fake_claude.matching import unused_calls
 
-        states = list(self.states())
-        try:
-            return [
-                recording.number
-                for recording in Cassette(self.settings["cassette"]).recordings()
-                if recording.prompts
-                and not any(state.counted(claim_name(recording, len(recording.prompts))) for state in states)
-            ]
-        except FakeError:  # damage that no call of this test ran into
-            return []
+        return unused_calls(self.settings["cassette"], list(self.states()))
 
 
 class Record(Scope):

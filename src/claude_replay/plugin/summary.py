@@ -39,7 +39,9 @@ class Summary:
             for text in notes.get(kind, ()):
                 terminalreporter.line(f"{kind}: {text}")
         terminalreporter.line(", ".join(f"{len(notes[kind])} {kind}" for kind in _COUNTED if kind in notes))
-        if notes.keys() & {"missed", "with unused calls", "not saved"}:
+        if "not saved" in notes:
+            terminalreporter.line("Next: fix the failures above, then run pytest --claude-record")
+        elif notes.keys() & {"missed", "with unused calls"}:
             terminalreporter.line("Next: pytest --claude-record")
         elif "recorded" in notes:
             terminalreporter.line("Next: review and commit the cassettes, then run pytest --claude-replay")

@@ -77,7 +77,7 @@ class WideFixtures:
         name = f"@{owner}{fixture.argname}" + (f"[{request.param_index}]" if hasattr(request, "param") else "")
         source = node.path if fixture.scope in ("module", "class") else self._source_of(fixture)
         live = live or (live_if_new and not os.path.exists(self._maker.cassette(source, name)))
-        remedy = self._maker.command("--claude-record", test.path, test.nodeid)
+        remedy = self._maker.remedy("--claude-record", test.path, test.nodeid)
         return self._maker.make(source, name, live=live, remedy=remedy)
 
     def _source_of(self, fixture: Any) -> Path:
