@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 FOREVER = float("inf")
 GUARD = "(end of message)"  # claude_lib's last block, which keeps older CLIs from expanding the prompt
+_AFTER = "prompts before it"
 _MAX_TEXT_BYTES = 10 * 2**20
 _SILENT_STDIN = (
     b"Warning: no stdin data received in 3s, proceeding without it. If piping from a slow command, "
@@ -92,6 +93,15 @@ class Client:
                 return False
             yield from self.receive(left)
 
+    def next_prompt(self, serve: Callable[[Json], Play[None]]) -> Play[Json | None]:
+        """A request that was sent after a prompt waits for that turn to start: it may be the turn's `interrupt`."""
+        while True:
+            while self.requests and self.requests[0][_AFTER] <= len(self.transcript.prompts) - len(self.prompts):
+                yield from serve(self.requests.pop(0))
+            if self.prompts or self.closed:
+                return self.prompts.pop(0) if self.prompts else None
+            yield from self.receive(FOREVER)
+
     def reply_to(self, request: Json, serve: Callable[[Json], Play[None]], patience: float = 0) -> Play[Json]:
         """The client's answer to a control request of ours."""
         key, seconds = str(request.get("request_id")), self.call.settings.get("reply_timeout", 30) + patience
@@ -139,7 +149,7 @@ class Client:
         elif kind == "control_request":
             if not isinstance(message.get("request"), dict):
                 raise Refusal("Error: Missing request on control_request")
-            self.requests.append(message)
+            self.requests.append({**message, _AFTER: len(self.transcript.prompts)})
         elif kind == "control_response" and isinstance(reply := message.get("response"), dict):
             self.replies[str(reply.get("request_id"))] = reply
         self.transcript.add(message)

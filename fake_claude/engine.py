@@ -6,6 +6,7 @@ from fake_claude import jsontext, rules
 from fake_claude.actions import FAILURE_CODE, FAILURE_PREFIX, SIGINT, Exit, FakeError, Refusal, Signal
 from fake_claude.cassette import Cassette
 from fake_claude.client import Client
+from fake_claude.flags import CommandLine
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -105,12 +106,13 @@ def _check_prompt(call: Call, prompt: str | None) -> None:
 
 def _was_recorded(call: Call) -> bool:
     """A recording of the very same flags outranks our rules: it may come from a CLI with other ones."""
-    flags = [word.partition("=")[0] for word in call.argv if word.startswith("-")]
+
+    def form(argv: list[str]) -> object:
+        options = CommandLine(argv).options
+        return sorted(options), options.get("input_format"), options.get("output_format")
+
     try:
-        return any(
-            [word.partition("=")[0] for word in recording.argv if word.startswith("-")] == flags
-            for recording in _cassette(call).recordings()
-        )
+        return any(form(recording.argv) == form(call.argv) for recording in _cassette(call).recordings())
     except FakeError:
         return False
 

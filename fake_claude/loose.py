@@ -6,11 +6,11 @@ import re
 
 from fake_claude import jsontext
 from fake_claude.actions import FakeError
-from fake_claude.secrets import REDACTED
+from fake_claude.secrets import fits_redacted
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Callable, Iterable, Iterator
 
     from fake_claude.matching import Meaning
 
@@ -19,6 +19,7 @@ _FRESH = re.compile(
     r"|(?P<temp>(?:<claude:(?:pytest-)?tmp>|(?<![\w.>])/tmp)/(?:pytest-of-[^/\s]+/pytest-\d+/)?(?:popen-gw\d+/)?"
     r"[\w-]+)"
 )
+_MACHINE_MADE = re.compile(r"\d|/tmp[\w-]*$")
 
 
 class Loose:
@@ -37,17 +38,7 @@ class Loose:
         return {name: self.blur(text) for name, text in pieces.items()}
 
     def fits(self, recorded: str, blurred: str) -> bool:
-        """A redacted secret stands for any one word, since this machine's secret may not be recognised as one."""
-        first, *others = self.blur(recorded).split(REDACTED)
-        if not blurred.startswith(first):
-            return False
-        position = len(first)
-        for number, piece in enumerate(others, 1):
-            start = blurred.rfind(piece) if number == len(others) else blurred.find(piece, position + 1)
-            if start <= position or len(blurred[position:start].split()) != 1:
-                return False
-            position = start + len(piece)
-        return position == len(blurred)
+        return fits_redacted(self.blur(recorded), blurred)
 
     def fits_all(self, recorded: Meaning, blurred: Meaning) -> bool:
         return recorded.keys() == blurred.keys() and all(self.fits(recorded[name], blurred[name]) for name in blurred)
@@ -55,12 +46,21 @@ class Loose:
 
 def renames(recorded: Meaning, actual: Meaning) -> dict[str, str]:
     """The fresh names in a recording, each with the name that this call has in its place."""
-    pairs: dict[str, str] = {}
+    return {old: new for old, new in _pairs(recorded, actual) if old != new}
+
+
+def are_fresh(recorded: Meaning, actual: Meaning, exists: Callable[[str], bool]) -> bool:
+    """Whether names pair off one to one, and each new one is made up by a machine: /tmp/customer_db is not."""
+    pairs = set(_pairs(recorded, actual))
+    one_to_one = len(pairs) == len({old for old, _ in pairs}) == len({new for _, new in pairs})
+    return one_to_one and all(old == new or _MACHINE_MADE.search(new) or exists(new) for old, new in pairs)
+
+
+def _pairs(recorded: Meaning, actual: Meaning) -> Iterator[tuple[str, str]]:
     for name in recorded.keys() & actual.keys():
         old, new = ([found[0] for found in _FRESH.finditer(side[name])] for side in (recorded, actual))
         if len(old) == len(new):
-            pairs.update(zip(old, new, strict=True))
-    return {old: new for old, new in pairs.items() if old != new}
+            yield from zip(old, new, strict=True)
 
 
 def renamer(pairs: dict[str, str]) -> Callable[[bytes], bytes]:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 
 from fake_claude import jsontext
 from fake_claude.actions import FakeError
 from fake_claude.cassette import Cassette
-from fake_claude.flags import CommandLine, tool_names
+from fake_claude.flags import CommandLine, table, tool_names
 from fake_claude.inputs import FILE_OPTIONS, label, read_inputs, values_of
 from fake_claude.printer import output_mode
 
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
 
 _NO_EFFECT_ON_THE_ANSWER = frozenset(
     "print verbose input_format output_format include_partial_messages debug debug_file debug_to_stderr "  # noqa: SIM905
-    "no_session_persistence await_initialize initialize_fields".split()
+    "await_initialize initialize_fields".split()
 )
 _TOOL_LISTS = ("allowed_tools", "disallowed_tools", "tools")
 _JSON_OPTIONS = ("mcp_config", "settings", "agents", "json_schema")
@@ -60,6 +61,15 @@ def meaning(request: Json, turns: int, extra_flags: str = "") -> Meaning:
     if "unknown" in options:  # a newer CLI's flag, whose value was read as a positional
         pieces["arguments"] = "\n".join(line.positionals)
     return pieces | {f"prompt {number}": text for number, text in enumerate(request["prompts"][:turns], 1)}
+
+
+def masked_request(request: Json, hide: Callable[[str], str]) -> Json:
+    """The names of flags are kept, even if a secret happens to spell part of one."""
+    parts = (word.partition("=") for word in request["argv"])
+    argv = [
+        flag + equals + hide(rest) if flag in table() else hide(flag + equals + rest) for flag, equals, rest in parts
+    ]
+    return {**jsontext.map_strings({**request, "argv": []}, hide), "argv": argv}
 
 
 def _content(inputs: dict[str, str], name: str, value: str) -> str:
@@ -127,7 +137,7 @@ class Matcher:
     def actual(self, turns: int, hide: Callable[[str], str]) -> Meaning:
         prompts, controls = self._transcript.prompts[:turns], self._transcript.controls
         request = {"argv": self.call.argv, "inputs": self._inputs, "prompts": prompts, "controls": controls}
-        pieces = meaning(jsontext.map_strings(request, hide), turns, self.call.settings.get("flags", ""))
+        pieces = meaning(masked_request(request, hide), turns, self.call.settings.get("flags", ""))
         return {**pieces, "--resume": self._conversation} if self._conversation else pieces
 
     def recorded(self, recording: Recording, turns: int) -> Meaning:
@@ -165,16 +175,33 @@ class Matcher:
     def _passes(self, turns: int) -> Iterator[tuple[bytes, Callable[[Meaning], bool]]]:
         exact = self.actual(turns, self.call.masks.hide_paths)
         yield jsontext.escape(exact.get("prompt 1", "")[-200:]), exact.__eq__
+        from fake_claude.loose import are_fresh
+
         loose = self.loose
         masked = self.actual(turns, self.call.masks.hide)
         if masked != exact:
             yield b"", masked.__eq__
         blurred = loose.blur_all(masked)
-        conversation = self._conversation
-        yield (
-            b"",
-            lambda recorded: conversation in (None, recorded.get("--resume")) and loose.fits_all(recorded, blurred),
-        )
+
+        def fits_loosely(recorded: Meaning) -> bool:
+            return (
+                loose.fits_all(recorded, blurred)
+                and self._may_resume(recorded)
+                and are_fresh(recorded, masked, self._exists)
+            )
+
+        yield b"", fits_loosely
+
+    def _exists(self, masked_path: str) -> bool:
+        return os.path.exists(json.loads(self.call.masks.restore(jsontext.encode(masked_path))))
+
+    def _may_resume(self, recorded: Meaning) -> bool:
+        """If the conversation began in this cassette, only the id that its replay gave out resumes it."""
+        id = recorded.get("--resume")
+        if self._conversation or not id or "state" not in self.call.settings:
+            return self._conversation in (None, id)
+        others = (each for each in self.cassette.recordings(jsontext.escape(id)) if each.header.get("session") == id)
+        return all("resume" in CommandLine(each.argv).options for each in others)
 
     def _recorded_conversation(self) -> str | None:
         """The id that the resumed conversation had when it was recorded, if an earlier call has told us."""

@@ -25,16 +25,13 @@ _UNHEARD_SECONDS = 10
 
 
 def main(settings_path: str | None = None) -> NoReturn:
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, _raise_signal)
-    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    signals = _Signals()
     try:
         chosen = settings.load(settings_path, os.environ)
         state = FolderState(chosen["state"]) if "state" in chosen else State()
         terminals = os.isatty(0), os.isatty(1)
-        code = Player(
-            Call(sys.argv[1:], dict(os.environ), os.getcwd(), chosen, state, time.monotonic, terminals)
-        ).play()
+        call = Call(sys.argv[1:], dict(os.environ), os.getcwd(), chosen, state, time.monotonic, terminals)
+        code = Player(call, signals).play()
     except Signal as early:
         code = 128 + early.number
     except (FakeError, OSError) as error:
@@ -43,22 +40,42 @@ def main(settings_path: str | None = None) -> NoReturn:
     die(code)
 
 
-def _raise_signal(number: int, frame: object) -> NoReturn:
-    raise Signal(number)
+class _Signals:
+    """Holds a signal back until the engine next waits, so that what follows does not depend on how far it had got.
 
+    A write to a full pipe never reaches a wait, so a timer ends the holding.
+    """
 
-def _select(descriptors: list[int], seconds: float) -> list[int]:
-    """SIGINT gets in only here, so that what follows it does not depend on how far the output had got."""
-    try:
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
-        return select.select(descriptors, [], [], seconds)[0]
-    finally:
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    def __init__(self) -> None:
+        self._held = 0
+        self._waiting = False
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, self._arrive)
+        signal.signal(signal.SIGALRM, lambda number, frame: self._deliver())
+
+    def select(self, descriptors: list[int], seconds: float) -> list[int]:
+        self._waiting = True
+        try:
+            self._deliver()
+            return select.select(descriptors, [], [], seconds)[0]
+        finally:
+            self._waiting = False
+
+    def _arrive(self, number: int, frame: object) -> None:
+        self._held = number
+        if self._waiting:
+            self._deliver()
+        signal.setitimer(signal.ITIMER_REAL, _CHECK_SECONDS)
+
+    def _deliver(self) -> None:
+        number, self._held = self._held, 0
+        if number:
+            raise Signal(number)
 
 
 class Player:
-    def __init__(self, call: Call) -> None:
-        self._call = call
+    def __init__(self, call: Call, signals: _Signals) -> None:
+        self._call, self._signals = call, signals
         self._owner: int = call.settings.get("owner", os.getppid())
         self._started = time.monotonic()
 
@@ -116,7 +133,7 @@ class Player:
 
     def _wait(self, descriptors: list[int], seconds: float) -> bool:
         deadline = time.monotonic() + seconds
-        while not _select(descriptors, min(max(deadline - time.monotonic(), 0), _CHECK_SECONDS)):
+        while not self._signals.select(descriptors, min(max(deadline - time.monotonic(), 0), _CHECK_SECONDS)):
             if time.monotonic() >= deadline:
                 return False
             if self._is_abandoned():

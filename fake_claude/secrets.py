@@ -33,14 +33,16 @@ _FORMATS = (
     r"pypi-AgE[\w-]{30,}",
     r"eyJ(?<![A-Z0-9_-]eyJ)[\w-]{8,4096}\.[\w-]{8,}\.[\w-]{8,}",
     r"earer (?<=[Bb]earer )((?=[\w.~+/-]{0,200}\d)[\w.~+/-]{16,}=*)",
-    r"://[^\s/:@\"']{1,200}:([^\s/@\"']{3,200})@",
-    r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----[\w\s+/=:,\\.]*(?:-----END [A-Z ]*-----)?",
+    r"://[^\s/:@\"']{0,200}:([^\s/@\"']{3,200})@",
+    r"=(?:(?<=[?&_-]key=)|(?<=[?&]apikey=)|(?<=[?&_-]token=)|(?<=[?&_-]secret=)|(?<=[?&-]password=))"
+    r"((?=[\w.~%+-]{0,200}\d)[\w.~%+-]{12,})",
+    r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[\s\S]{0,20000}?-----END [A-Z ]*-----|[\w\s+/=:,\\.-]*)",
 )
 _SECRET_NAME = re.compile(
     r"(?:KEY|TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|AUTHORIZATION|COOKIE|CUSTOM_HEADERS)(?![A-Z])"
     r"|(?<![A-Z])(?:PASS|AUTH|PAT|DSN)(?![A-Z])|_PWD$"
 )
-_JSON_MEMBER = re.compile(r'"([\w-]{1,80})"\s*:\s*("(?:[^"\\]|\\.){1,4096}")')
+_JSON_MEMBER = re.compile(r'"((?<=")[\w-]{1,80}(?="\s*:)|--[\w-]{1,80})"\s*[:,]\s*(?=("(?:[^"\\]|\\.){1,4096}"))')
 _SWITCHES = frozenset({"enabled", "disabled", "default", "always", "required", "optional", "unknown", "undefined"})
 _MIN_LENGTH = 6
 
@@ -57,7 +59,7 @@ class Secrets:
                 self.add(value.strip())
 
     def learn_from_json(self, text: str) -> None:
-        """MCP configurations and settings carry variables and headers of their own."""
+        """MCP configurations and settings carry variables, headers and flags of their own."""
         for name, value in _JSON_MEMBER.findall(text):
             if name != "key":
                 self.learn({name: value[1:-1]})
@@ -78,6 +80,20 @@ class Secrets:
                 for found in pattern.finditer(text):
                     if found[group := found.lastindex or 0] not in ("", REDACTED):
                         yield *found.span(group), REDACTED
+
+
+def fits_redacted(recorded: str, actual: str) -> bool:
+    """A redacted secret stands for any one word, since this machine's secret may not be recognised as one."""
+    first, *others = recorded.split(REDACTED)
+    if not actual.startswith(first):
+        return False
+    position = len(first)
+    for number, piece in enumerate(others, 1):
+        start = actual.rfind(piece) if number == len(others) else actual.find(piece, position + 1)
+        if start <= position or len(actual[position:start].split()) != 1:
+            return False
+        position = start + len(piece)
+    return position == len(actual)
 
 
 def _could_be_secret(value: str) -> bool:

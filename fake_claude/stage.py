@@ -67,9 +67,8 @@ class Stage:
         self.templates.session = self._conversation.id
 
     def converse(self) -> Play[int]:
-        client = self.client
-        while (yield from client.wait(lambda: client.prompts or client.closed, FOREVER, self.serve)) and client.prompts:
-            yield from self._interruptible(self._turn(client.prompts.pop(0)))
+        while message := (yield from self.client.next_prompt(self.serve)):
+            yield from self._interruptible(self._turn(message))
         yield from self.write(self.printer.finish())
         return self.exit_code
 

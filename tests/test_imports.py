@@ -32,7 +32,7 @@ def test_the_direction_of_imports():
         "jsonschema",
         "typing_extensions",
     }
-    assert imports_of("claude_replay") == {"claude_lib", "fake_claude", "click", "pytest", "_pytest"}
+    assert imports_of("claude_replay") == {"claude_lib", "fake_claude", "click", "psutil", "pytest", "_pytest"}
 
 
 def loaded(*argv):

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from claude_lib import process, protocol
-from claude_lib.launch import Launch
+from claude_lib.launch import Launch, TempFolder
 from claude_lib.options import Settings
 from claude_lib.protocol import Turn, typed
 from claude_lib.results import Json
@@ -26,24 +26,25 @@ def failure(reason: str, cause: str) -> "ClaudeError":
 
 
 class Connection:
-    def __init__(self, settings: Settings, conversation_args: list[str]) -> None:
+    def __init__(self, settings: Settings, conversation_args: list[str], lasting: TempFolder | None = None) -> None:
         self.started = time.monotonic()
         self.parser = StreamParser()
         self.ended = False
         self.turns = 0
         self._settings = settings
-        self._resumes = any(word.startswith("--resume=") for word in conversation_args)
+        flags = (word.partition("=")[0] for word in (*conversation_args, *settings.given.get("extra_args", ())))
+        self._resumes = any(flag in ("--resume", "-r", "--continue", "-c") for flag in flags)
         self._total_cost = 0.0
         self._jobs: list[tuple[Json, Job]] = []
         launch = None
         try:
-            self._launch = launch = Launch(settings, conversation_args)
+            self._launch = launch = Launch(settings, conversation_args, lasting)
             self.process = process.runtime.spawn(launch.argv, launch.env, settings.cwd)
         except (OSError, ValueError) as error:
             from claude_lib.failures import cannot_start
 
             if launch:
-                launch.remove_files()
+                launch.files.remove()
             raise cannot_start(error, settings.cli) from error
 
     def send(self, message: Json) -> None:
@@ -115,11 +116,11 @@ class Connection:
         try:
             yield from self.process.stop()
         finally:
-            self._launch.remove_files()
+            self._launch.files.remove()
 
     def kill(self) -> None:
         self.process.kill()
-        self._launch.remove_files()
+        self._launch.files.remove()
 
     def _setup(self) -> Json:
         given, agent = self._settings.given, self._settings.agent

@@ -5,12 +5,14 @@ import threading
 import time
 import weakref
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from claude_lib import drivers, protocol
 from claude_lib.connection import Connection, failure
-from claude_lib.errors import SessionEndedError
+from claude_lib.errors import ClaudeError, SessionEndedError
 from claude_lib.executor import Call, Route
+from claude_lib.launch import TempFolder
 from claude_lib.options import Settings, check_prompt
 from claude_lib.protocol import Turn, typed
 from claude_lib.results import Result
@@ -39,15 +41,15 @@ class Conversation(Route):
         self._ended = False
         self._message_id = ""
         self._last_good: str | None = None
-        self._unwanted: str | None = None  # the first failed prompt that is still in the conversation
+        self._unwanted: list[str] = []  # failed prompts that may still be in the conversation
+        self._files = TempFolder()
+        self._call: Call | None = None
         weakref.finalize(self, _close_all, self._idle)
 
     def start(self, prompt: str, stream: bool, options: Mapping[str, Any]) -> drivers.Start:
         check_prompt(prompt)
         self._check_open()
-        settings = (
-            Settings({**self._settings.given, "cwd": self._settings.cwd, **options}) if options else self._settings
-        )
+        settings = self._settings.with_changes(options) if options else self._settings
         reuse = options.keys() <= _NEED_NO_NEW_PROCESS
         return lambda owner: self._turn(Call(prompt, settings, self, stream), settings.timeout, reuse, owner)
 
@@ -56,6 +58,9 @@ class Conversation(Route):
         self._ended = True
         while self._idle:
             yield from self._idle.pop().close()
+        if not self._lock.locked():
+            yield from self._drop_for_good()
+            self._files.remove()
 
     def ready(self) -> Connection | None:
         return self._idle.pop() if self._idle else None
@@ -63,13 +68,13 @@ class Conversation(Route):
     def connect(self, settings: Settings) -> Connection:
         resume = [f"--resume={self.session_id}"] if self.session_id else []
         resume_at = [f"--resume-session-at={self._last_good}"] if self._unwanted and self._last_good else []
-        return Connection(settings, resume + resume_at)
+        return Connection(settings, resume + resume_at, self._files)
 
     def prompt(self, connection: Connection, prompt: str, expand: bool) -> None:
         from uuid import uuid4
 
-        if self._unwanted and not self._last_good:
-            connection.send(_rewind(self._unwanted))
+        for message_id in () if self._last_good else reversed(self._unwanted):
+            connection.send(_rewind(message_id))
         self._message_id = str(uuid4())
         connection.send(protocol.user_message(prompt, expand=expand, id=self._message_id))
 
@@ -84,37 +89,50 @@ class Conversation(Route):
         version = tuple(map(int, re.findall(r"\d+", typed(turn.init, "claude_code_version", ""))[:3]))
         self.session_id = result["session_id"] or self.session_id
         self._last_good = turn.last_id if version >= _RESUMES_AT_SINCE else None
-        self._unwanted, self._message_id = None, ""
+        self._unwanted, self._message_id = [], ""
 
     def failed(self, turn: Turn) -> bool:
-        if not (self.session_id and self._message_id and turn.began) or turn.rewound:
+        message_id, self._message_id = self._message_id, ""
+        if not (self.session_id and message_id) or turn.rewound:
             return True
         if turn.tool_ran:  # the model must remember what it did
-            self._last_good = self._unwanted = None
+            self._last_good, self._unwanted = None, []
             return False
-        self._unwanted = self._unwanted or self._message_id
-        return self._last_good is not None
+        self._unwanted.append(message_id)
+        return self._last_good is not None or not turn.began
+
+    def _drop_for_good(self) -> Steps[None]:
+        """Whoever resumes later knows nothing of the turns that we had yet to drop."""
+        unwanted, self._unwanted = self._unwanted, []
+        if unwanted:
+            with suppress(ClaudeError):
+                connection = self.connect(self._settings)
+                for message_id in reversed(unwanted):
+                    connection.send(_rewind(message_id))
+                yield from connection.close()
 
     def _turn(self, call: Call, timeout: float, reuse: bool, owner: object) -> Steps[Result]:
         yield from self._acquire(owner, timeout)
         try:
+            self._call = call
             self._check_open()
             self.keeps_process = self._keep_alive and reuse
             while self._idle and not (reuse and self._idle[0].process.is_alive() and not self._unwanted):
                 yield from self._idle.pop().close()
             return (yield from call.run())
         finally:
-            self._holder = ()
+            self._holder, self._call = (), None
             self._lock.release()
             if self._ended:
                 _close_all(self._idle)
 
     def _acquire(self, owner: object, timeout: float) -> Steps[None]:
-        deadline = time.monotonic() + timeout
+        started, tries = time.monotonic(), 0
         while not self._lock.acquire(blocking=False):
-            if owner in self._holder:
+            tries += 1  # an event loop takes a few rounds to close a stream that was dropped
+            if owner in self._holder and tries > 10 and not (self._call and self._call.is_ending):
                 raise RuntimeError("this session is still in a turn of yours: finish or close its stream first")
-            if time.monotonic() > deadline:
+            if time.monotonic() > started + timeout:
                 raise failure("deadline", "The session's previous turn did not end before the timeout.")
             yield Wait(0.005)
         self._holder = owner, threading.current_thread()

@@ -70,6 +70,8 @@ class Stream:
 
     def __init__(self, start: Start) -> None:
         self._start: Start | None = start
+        self._steps: Steps[None] | None = None
+        self._closed = False
         self._sync: Generator[Event, None, None] | None = None
         self._async: AsyncGenerator[Event, None] | None = None
 
@@ -95,13 +97,16 @@ class Stream:
         return self
 
     def close(self) -> None:
+        self._closed = True
         if self._sync:
             self._sync.close()
+        elif self._steps:  # it is read with `async for`, but there is no awaiting here
+            run(abandoned(self._steps))
 
     async def aclose(self) -> None:
-        self.close()
         if self._async:
             await self._async.aclose()
+        self.close()
 
     def __enter__(self) -> Self:
         return self
@@ -119,7 +124,10 @@ class Stream:
         if self._start is None:
             raise RuntimeError("a stream is read with either `for` or `async for`, not both")
         start, self._start = self._start, None
-        return _with_last_event(start(owner))
+        self._steps = _with_last_event(start(owner))
+        if self._closed:
+            self._steps.close()
+        return self._steps
 
 
 def _with_last_event(steps: Steps[Result]) -> Steps[None]:

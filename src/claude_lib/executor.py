@@ -10,7 +10,7 @@ from claude_lib.errors import ClaudeError
 from claude_lib.options import Settings
 from claude_lib.protocol import Turn, typed
 from claude_lib.results import Result
-from claude_lib.steps import Steps
+from claude_lib.steps import Abandoned, Steps
 
 _MAX_BACKOFF_SECONDS = 30
 
@@ -51,6 +51,7 @@ class Call:
         self._prompt, self._settings, self._route, self._stream = prompt, settings, route, stream
         self._turn = Turn(prompt)
         self._cost = 0.0
+        self.is_ending = False  # its stream was closed, and only the clean-up is left
         self._started = time.monotonic()
 
     def run(self) -> Steps[Result]:
@@ -62,7 +63,7 @@ class Call:
             raise
         finally:
             result = self._turn.result
-            session_id = self._route.session_id or typed(result, "session_id", "")
+            session_id = self._route.session_id or typed(self._turn.init or result, "session_id", "")
             logger.finish(self._settings, entry, self._elapsed_ms(), session_id, self._cost, result)
 
     def _with_retries(self) -> Steps[Result]:
@@ -121,6 +122,9 @@ class Call:
         except GeneratorExit:  # collected as garbage, so there is no more waiting
             stop = False
             connection.kill()
+            raise
+        except Abandoned:
+            self.is_ending = True
             raise
         finally:
             self._cost += connection.cost_of(turn)

@@ -32,6 +32,7 @@ _REASONS = {
     "model_not_found": _Reason("cli_error", False, "Check the model's name."),
     "server_error": _Reason("cli_error", True, "Try again, or pass retries=."),
     "bad_arguments": _Reason("cli_error", False, "Check the options and extra_args, or upgrade the CLI."),
+    "bad_request": _Reason("cli_error", False, "Change what the API objects to."),
     "killed": _Reason("cli_error", False, "Check whether the system ran out of memory."),
     "unknown": _Reason("cli_error", False, "The error's stderr and on_raw= show more."),
     "deadline": _Reason("timeout", True, "Raise timeout if the task needs longer."),
@@ -53,7 +54,10 @@ _BY_FIELD = {
     "blocking_limit": "prompt_too_long",
     "billing_error": "billing",
     "401": "auth",
+    "402": "billing",
     "403": "auth",
+    "408": "server_error",
+    "413": "prompt_too_long",
     "429": "throttled",
     "529": "overloaded",
     "rate_limit": "throttled",
@@ -65,9 +69,10 @@ _BY_FIELD = {
     "server_error": "server_error",
 }
 _USAGE_LIMIT = (
-    r"\b(?:hit|reached|exceeded) your (?!rate |context |output |token )(?:[\w'-]+ ){0,3}limit"
-    r"|\b(?:usage|spend|spending|weekly|monthly|daily|session|opus|sonnet|\d+-hour) "
-    r"(?:limit|cap|quota)s? (?:\w+ ){0,2}(?:reached|exceeded)"
+    r"\b(?:hit|reached|exceeded|exhausted) your (?:(?!rate |context |output |token |per-)[\w'-]+ ){0,3}(?:limit|quota)"
+    r"|\b(?:usage|spend|spending|weekly|monthly|daily|session|opus|sonnet|\d+-hour) (?:limit|cap|quota)s? "
+    r"(?:\w+ ){0,2}(?:reached|exceeded)"
+    r"|\b(?:exceed|reached|hit) (?:[\w'-]+ ){0,4}(?:spend|spending|usage) (?:limit|cap)"
     r"|\bout of (?:extra )?usage|\blimit reached\W{1,5}resets"
 )
 _STATUS = r"(?:\berror|\bstatus|\bcode|\bhttp(?:/[\d.]+)?|\brejected|^)[\s:=(\"]{0,4}%s(?![\w-]|[.:,]\d)"
@@ -76,12 +81,14 @@ _BY_TEXT = {
     "session_not_found": r"No conversation found|--resume requires a valid session",
     "usage_limit": _USAGE_LIMIT,
     "overloaded": _STATUS % "529" + r"|\boverloaded",
-    "throttled": _STATUS % "429" + r"|\brate[ _-]?limit(?:ed|_error|s)?\b(?![./]\w)|too many requests",
+    "throttled": _STATUS % "429"
+    + r"|\brate[ _-]?limit(?:ed|_?error|s)?\b(?![./]\w)|too many requests|limiting requests",
     "billing": r"credit balance is too low",
     "auth": _STATUS % "40[13]" + r"|not logged in|invalid api key|failed to authenticate|run /login|token has expired",
     "prompt_too_long": r"prompt is too long",
     "server_error": _STATUS % r"5\d\d" + r"|connection error|unable to connect|ECONNRE|ETIMEDOUT|request timed out",
 }
+_SENT_AS_400 = ("billing", "usage_limit", "prompt_too_long")
 _ECHO_CONTEXT = 8
 _SHOWN_CHARACTERS = 500
 
@@ -104,7 +111,7 @@ def explain(turn: Turn, exit_code: int | None, stderr: str, noise: Iterable[str]
     stated = _stated_cause(turn)
     loose = "\n".join([*noise, stderr]).strip()
     reason = _by_fields(turn, stated) or _by_text(stated, "")
-    if not reason:
+    if not reason and (exit_code or 0) >= 0:  # a process that was killed had no chance to say why
         reason = _by_text(loose.replace(r"\n", "\n").replace(r"\"", '"'), turn.prompt)  # an echo may be JSON
         stated = "\n".join(filter(None, [stated, _line_of(reason, loose) if reason else ""]))
     if not reason and turn.limit and not turn.succeeded:
@@ -137,7 +144,10 @@ def _by_fields(turn: Turn, stated: str) -> str | None:
         return "usage_limit"
     if reason == "server_error" and not status and _by_text(stated, "") == "overloaded":
         return "overloaded"
-    return reason or ("server_error" if status >= 500 else None)
+    if reason or not status:
+        return reason
+    worded = _by_text(stated, "")  # a 400 stands for many things, but not for one that has a status of its own
+    return "server_error" if status >= 500 else worded if worded in _SENT_AS_400 else "bad_request"
 
 
 def _by_text(text: str, prompt: str) -> str | None:

@@ -17,17 +17,37 @@ _ENVIRONMENT: dict[str, str | None] = {
 }
 
 
-class Launch:
-    """Values join their flags with `=`, so that none is read as a flag. Long or private ones go in files."""
+class TempFolder:
+    """A private folder that is made when first needed, and removed at exit at the latest."""
 
-    def __init__(self, settings: Settings, conversation_args: list[str]) -> None:
+    def __init__(self) -> None:
+        self._path: str | None = None
+        self.remove: Callable[[], object] = lambda: None
+
+    def path(self) -> str:
+        if self._path is None:
+            from shutil import rmtree
+            from tempfile import mkdtemp
+
+            self._path = os.path.realpath(mkdtemp(prefix="claude-lib-"))
+            self.remove = weakref.finalize(self, rmtree, self._path, ignore_errors=True)
+        return self._path
+
+
+class Launch:
+    """Values join their flags with `=`, so that none is read as a flag. Long or private ones go in files.
+
+    `lasting` takes the files whose paths the model learns, and may use again in a later process.
+    """
+
+    def __init__(self, settings: Settings, conversation_args: list[str], lasting: TempFolder | None) -> None:
         self._settings = settings
-        self._folder: str | None = None
-        self.remove_files: Callable[[], object] = lambda: None
+        self.files = TempFolder()
+        self._lasting = lasting or self.files
         try:
             self.argv = [settings.cli, *_PROTOCOL, "--include-partial-messages", *self._flags(), *conversation_args]
         except BaseException:
-            self.remove_files()
+            self.files.remove()
             raise
         self.argv += settings.given.get("extra_args", ())
 
@@ -40,17 +60,6 @@ class Launch:
         if "approve" in given:
             changes["CLAUDE_CODE_SIMPLE"] = None  # it would turn off the hook that asks `approve`
         return {name: value for name, value in {**os.environ, **changes}.items() if value is not None}
-
-    def folder(self) -> str:
-        if self._folder is None:
-            from shutil import rmtree
-            from tempfile import mkdtemp
-
-            self._folder = os.path.realpath(mkdtemp(prefix="claude-lib-"))
-            self.remove_files = weakref.finalize(
-                self, rmtree, self._folder, ignore_errors=True
-            )  # at exit at the latest
-        return self._folder
 
     def _flags(self) -> Iterator[str]:
         given, agent = self._settings.given, self._settings.agent
@@ -69,7 +78,7 @@ class Launch:
         if agent:
             if agent.instructions:
                 yield f"--append-system-prompt-file={self._file('instructions', agent.instructions)}"
-            yield from agent.flags(self.folder)
+            yield from agent.flags(self._lasting.path)
 
     def _mcp_config(self, config: Any) -> str:
         if isinstance(config, Mapping):
@@ -78,10 +87,10 @@ class Launch:
             )
         if isinstance(config, str) and config.lstrip().startswith("{"):
             return self._file("mcp.json", config)
-        return os.path.abspath(os.fsdecode(config))
+        return str(config)
 
     def _file(self, name: str, text: str) -> str:
-        path = os.path.join(self.folder(), name)
+        path = os.path.join(self.files.path(), name)
         with open(path, "w", encoding="utf-8", errors="replace", newline="") as file:
             file.write(text)
         return path

@@ -84,18 +84,27 @@ _CHECKS: dict[str, _Check] = {
 class Settings:
     """Checked options. An argument outranks the environment, which outranks the config file."""
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
+    def __init__(self, options: Mapping[str, Any], agent: Agent | None = None) -> None:
         self.given = given = {name: value for name, value in options.items() if _is_set(name, value)}
         self.config = config.load()
         self.timeout: float = given.get("timeout") or self.config.get("timeoutMs", _DEFAULT_TIMEOUT * 1000) / 1000
         self.model: str | None = given.get("model") or self.config.get("model")
         self.cli = _program(given.get("cli_path") or os.environ.get("CLAUDE_LIB_CLI") or self.config.get("cliPath"))
         self.cwd = os.path.abspath(given.get("cwd", "."))
-        self.agent: Agent | None = None
-        if given.keys() & _AGENT_OPTIONS:
-            from claude_lib import agent
+        if isinstance(servers := given.get("mcp_config"), str | os.PathLike) and not str(servers).lstrip().startswith(
+            "{"
+        ):
+            given["mcp_config"] = os.path.abspath(servers)
+        self.agent = agent
+        if not agent and given.keys() & _AGENT_OPTIONS:
+            from claude_lib.agent import Agent
 
-            self.agent = agent.Agent(given)
+            self.agent = Agent(given)
+
+    def with_changes(self, changes: Mapping[str, Any]) -> Settings:
+        """What was already found or read stays as it is."""
+        fixed = {**self.given, "cwd": self.cwd, "cli_path": self.cli}
+        return Settings({**fixed, **changes}, None if changes.keys() & {*_AGENT_OPTIONS, "extra_args"} else self.agent)
 
 
 def check_prompt(prompt: object) -> None:

@@ -14,6 +14,14 @@ import typing_extensions
 
 from claude_lib.results import Json
 
+_PLAIN = frozenset(
+    {"$ref", "type", "title", "description", "default", "examples", "enum", "const", "required", "format", "pattern"}
+    | {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength"}
+    | {"minItems", "maxItems", "uniqueItems", "minProperties", "maxProperties"}
+)
+_NESTED = ("items", "contains", "additionalProperties", "propertyNames", "allOf", "anyOf", "oneOf", "not")
+_NAMED = ("properties", "patternProperties", "$defs", "definitions")
+
 
 class Output:
     """The API takes only objects, so any other type travels as `{"value": ...}`."""
@@ -23,7 +31,11 @@ class Output:
         if (reference := schema.get("$ref", "")).startswith("#/$defs/"):  # a recursive type
             schema = {**schema["$defs"][reference.removeprefix("#/$defs/")], "$defs": schema["$defs"]}
         self._wrapped = schema.get("type", "object" if "properties" in schema else None) != "object"
-        self.schema = _wrap(schema) if self._wrapped else {**schema, "type": "object"}
+        self.schema = (
+            _wrap(_draft7(schema, "#/properties/value"))
+            if self._wrapped
+            else {**_draft7(schema, "#"), "type": "object"}
+        )
 
     def check(self, answer: Any) -> Any:
         """The answer as the wanted type. Raises ValueError."""
@@ -57,6 +69,20 @@ def portable(hint: Any, enclosing: tuple[Any, ...] = ()) -> Any:
     return (
         reduce(operator.or_, changed) if origin is types.UnionType else origin[changed if changed[1:] else changed[0]]
     )
+
+
+def _draft7(schema: Any, root: str) -> Any:
+    """The CLI refuses newer or unknown keywords. Leaving them out is safe, since we check the answer in full."""
+    if isinstance(schema, list):
+        return [_draft7(item, root) for item in schema]
+    if not isinstance(schema, Mapping):
+        return schema
+    if "prefixItems" in schema:
+        schema = {**schema, "items": schema["prefixItems"]}
+    plain = {key: root if (key, value) == ("$ref", "#") else value for key, value in schema.items() if key in _PLAIN}
+    nested = {key: _draft7(value, root) for key, value in schema.items() if key in _NESTED}
+    named = {key: {name: _draft7(item, root) for name, item in schema[key].items()} for key in _NAMED if key in schema}
+    return {**plain, **nested, **named}
 
 
 def _wrap(schema: Json) -> Json:

@@ -119,7 +119,7 @@ class Pool:
         return await drivers.run_async(lambda owner: self._map(prompts, on_progress))
 
     def close(self) -> None:
-        """End the spares. Calls that are under way finish, and end their own processes."""
+        """End the spares. Calls and maps that are under way finish, and end their own processes."""
         drivers.run(self._spares.close())
 
     async def aclose(self) -> None:
@@ -138,17 +138,23 @@ class Pool:
         await self.aclose()
 
     def _call(self, prompt: str) -> Steps[Result]:
-        check_prompt(prompt)
+        self._check([prompt])
+        return self._unchecked_call(prompt)
+
+    def _check(self, prompts: Iterable[str]) -> None:
+        for prompt in prompts:
+            check_prompt(prompt)
         if self._spares.closed:
             raise RuntimeError("this pool is closed")
+
+    def _unchecked_call(self, prompt: str) -> Steps[Result]:
         return Call(prompt, self._settings, self._spares, stream=False).run()
 
     def _map(self, prompts: Iterable[str], on_progress: Progress | None) -> Steps[list[Result | ClaudeError]]:
         if isinstance(prompts, str):
             raise TypeError("map takes a list of prompts; run takes one")
         queue = deque(enumerate(prompts))
-        for _, prompt in queue:
-            check_prompt(prompt)
+        self._check(prompt for _, prompt in queue)
         total = len(queue)
         outcomes: dict[int, Result | ClaudeError] = {}
 
@@ -156,7 +162,7 @@ class Pool:
             while queue:
                 index, prompt = queue.popleft()
                 try:
-                    outcomes[index] = yield from self._call(prompt)
+                    outcomes[index] = yield from self._unchecked_call(prompt)
                 except ClaudeError as error:
                     outcomes[index] = error
                 if on_progress:

@@ -58,6 +58,7 @@ class Turn:
         self.api_error: Json = {}  # the code and text of an error that came in place of an answer
         self.limit: Json = {}
         self._on_raw = on_raw
+        self._restarted = False  # an `init` has come since the last result
         self._state: str | None = None
         self._message_id: object = None
         self._tasks: set[str] = set()
@@ -70,7 +71,7 @@ class Turn:
     @property
     def is_over(self) -> bool:
         """Whether nothing more belongs to this turn. Only a tool can start work that outlasts a result."""
-        if not self.answered:
+        if not self.answered or (self._restarted and self._state != "idle"):
             return False
         if self._state is None:  # with no state events to tell, an empty result may precede the real one
             return not (self.succeeded and self._is_hollow(self.result))
@@ -78,7 +79,9 @@ class Turn:
 
     @property
     def may_be_over(self) -> bool:
-        return self.is_over or (self.answered and not self._tasks)
+        """Whether a short silence would end the turn."""
+        promises_more = self._tasks or self._restarted or (self._state == "running" and self._is_hollow(self.result))
+        return self.is_over or (self.answered and not (promises_more and self.succeeded))
 
     @property
     def tool_ran(self) -> bool:
@@ -155,7 +158,7 @@ class Turn:
     def _system(self, raw: Json, events: list[Event]) -> None:
         subtype = raw.get("subtype")
         if subtype == "init":
-            self.init, self.began, self.answered = raw, True, False
+            self.init, self.began, self._restarted = raw, True, self.answered
         elif subtype == "session_state_changed":
             self._state = typed(raw, "state", "")
         elif subtype == "task_started":
@@ -166,6 +169,7 @@ class Turn:
     def _result(self, raw: Json, events: list[Event]) -> None:
         """A result with no work before it is a stray, and cannot displace a real answer or a failure's cause."""
         self.results.append(raw)
+        self._restarted = False
         adds_nothing = not _is_success(raw) or not (raw.get("result") or "structured_output" in raw)
         is_stray = self.answered and adds_nothing and not (self.succeeded and self._is_hollow(self.result))
         if not is_stray:

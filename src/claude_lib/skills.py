@@ -13,7 +13,7 @@ _MAX_FILES = 50_000
 _PLUGIN = "skills"
 _LITTER = (".git", "__pycache__", ".DS_Store")
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?\n)---[ \t]*(?:\n|$)", re.DOTALL)
-_FIELD = r"^['\"]?%s['\"]?[ \t]*:(.*\n(?:(?:[ \t-].*)?\n)*)"
+_FIELD = r"^['\"]?%s['\"]?[ \t]*:(.*\n(?:(?:[ \t#\]}-].*)?\n)*)"
 
 
 def read_text(path: Path, what: str) -> str:
@@ -44,6 +44,7 @@ class Skills:
     def install(self, temp_folder: str) -> Iterator[str]:
         """Make the plugin, and give the flags that load it."""
         plugin = os.path.join(temp_folder, _PLUGIN)
+        shutil.rmtree(plugin, ignore_errors=True)  # an earlier turn's copy
         for name in self._files:
             target = os.path.join(plugin, "skills", name)
             os.makedirs(os.path.dirname(target), exist_ok=True)
@@ -75,10 +76,12 @@ class Skills:
 
 
 def _skill_text(path: str) -> str:
-    """The skill without `allowed-tools`, by which it could grant itself permissions."""
+    """The skill without its ways around permissions: `allowed-tools`, `hooks`, and commands that run as it loads."""
     text = read_text(path, "skill file").lstrip()
     front = _FRONT_MATTER.match(text)
     description = front and re.search(_FIELD % "description", front[1], re.MULTILINE)
     if not (front and description and description[1].strip("\n\t >|+-'\"")):
         raise ValueError(f"the skill {path} has no description; start it with:\n---\ndescription: When to use it\n---")
-    return f"---\n{re.sub(_FIELD % 'allowed-tools', '', front[1], flags=re.MULTILINE)}---\n{text[front.end() :]}"
+    fields = re.sub(_FIELD % "(?:allowed-tools|hooks)", "", front[1], flags=re.MULTILINE)
+    body = re.sub(r"(?<!\S)!`", "! `", text[front.end() :]).replace("```!", "```")
+    return f"---\n{fields}---\n{body}"

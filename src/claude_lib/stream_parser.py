@@ -7,7 +7,7 @@ from collections import deque
 from claude_lib.results import Json
 
 MAX_LINE_BYTES = 256 * 2**20
-_TERMINAL_NOISE = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b.|[\x00-\x08]|^\ufeff"
+_TERMINAL_NOISE = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\x1b[ -/]*.|[\x00-\x08]|^\ufeff"
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -16,7 +16,7 @@ class LineTooLong(Exception):
 
 
 class StreamParser:
-    """`noise` keeps the last lines of plain text. Broken JSON stays out of it: it may be part of an answer."""
+    """`noise` keeps the last lines of plain text. JSON stays out of it: it may be part of an answer."""
 
     def __init__(self) -> None:
         self.noise: deque[str] = deque(maxlen=20)
@@ -47,8 +47,13 @@ class StreamParser:
         return self.feed(b"\n")
 
     def _salvage(self, line: str) -> list[Json]:
-        """The events in a line with terminal escapes, in an array, or run together."""
+        """The events in a line with terminal escapes, in an array, or run together with other output."""
         line = re.sub(_TERMINAL_NOISE, "", line).strip()
+        text, brace, rest = line.partition('{"')
+        is_plain = text not in ("", "[") and not line.startswith("{")
+        if is_plain:
+            self.noise.append((line if rest.startswith('type":"error"') else text)[:1000].strip())
+            line = "" if text[-1] in " :=" else brace + rest  # a log line may quote an event that is none of ours
         values, position = [], 0
         try:
             while position < len(line):
@@ -56,7 +61,4 @@ class StreamParser:
                 values += value if isinstance(value, list) else [value]
         except (ValueError, RecursionError):
             pass
-        events = [value for value in values if isinstance(value, dict)]
-        if line and not events and not line.startswith(("{", "[{")):
-            self.noise.append(line[:1000])
-        return events
+        return [value for value in values if isinstance(value, dict)]

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import json
 import re
 from collections.abc import Callable, Iterable
 from typing import Any, get_type_hints
@@ -41,7 +42,7 @@ class _Tool:
 
     def call(self, arguments: Json) -> Any:
         try:
-            checked = self._arguments.validate_python(arguments)
+            checked = self._arguments.validate_json(json.dumps(arguments))
         except pydantic.ValidationError as error:
             raise TypeError(f"bad arguments for {self.name}: {describe(error)}") from None
         return self._function(**checked)
@@ -90,8 +91,9 @@ class Toolbox:
 
 def _finish(message: Json, value: Any, error: BaseException | None) -> Json:
     try:
-        text = value if isinstance(value, str) else pydantic_core.to_json(value, fallback=str).decode()
-    except ValueError as unwritable:
+        plain = functools.partial(pydantic_core.to_jsonable_python, fallback=str)
+        text = value if isinstance(value, str) else json.dumps(value, default=plain, ensure_ascii=False)
+    except (TypeError, ValueError) as unwritable:
         error = unwritable
     if error:
         text = f"{type(error).__name__}: {error}"

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from glob import iglob
+from pathlib import PurePath
 from typing import NamedTuple
 
 MAX_FILES = 20_000
@@ -22,6 +23,7 @@ class Change(NamedTuple):
     before: bytes | None
     after: bytes | None
     executable: bool
+    emptied: str | None = None  # the topmost folder that was deleted with the file
 
 
 class _File(NamedTuple):
@@ -33,21 +35,39 @@ class _File(NamedTuple):
 class FileWatch:
     """Watches the files that `globs` name, or all if there are none. Links are neither followed nor recorded."""
 
-    def __init__(self, folder: str, globs: Sequence[str], skipped_inodes: Sequence[int]) -> None:
+    def __init__(self, folder: str, globs: Sequence[str], skipped_inodes: Sequence[int], client: int) -> None:
         self.folder, self.is_default = os.path.realpath(folder), not globs
-        self._globs, self._skipped_inodes = globs, skipped_inodes
+        self._globs, self._skipped_inodes, self._client = globs, skipped_inodes, client
         self._known: dict[str, _File] = {}
-        self.changes()
+        self._known = dict(self._scan())
 
     def changes(self) -> list[Change]:
         """What changed since the last look."""
         old, self._known = self._known, dict(self._scan())
-        gone = [Change(name, old[name].data, None, False) for name in sorted(old.keys() - self._known.keys())]
-        return gone + [
+        gone = [
+            Change(name, old[name].data, None, False, self._emptied(name))
+            for name in sorted(old.keys() - self._known.keys())
+        ]
+        found = gone + [
             Change(name, old[name].data if name in old else None, data, executable)
             for name, (data, executable, _) in sorted(self._known.items())
             if name not in old or old[name][:2] != (data, executable)
         ]
+        clients = self._open_in_client() if found else set()
+        return [change for change in found if change.path not in clients]
+
+    def _emptied(self, name: str) -> str | None:
+        folders = (str(folder) for folder in reversed(PurePath(name).parents))
+        return next((each for each in folders if not os.path.isdir(os.path.join(self.folder, each))), None)
+
+    def _open_in_client(self) -> set[str]:
+        """Files such as the calling program's log, which it changes while the CLI runs."""
+        import psutil
+
+        with suppress(psutil.Error):
+            files = psutil.Process(self._client).open_files()
+            return {os.path.relpath(file.path, self.folder) for file in files if getattr(file, "mode", "w") != "r"}
+        return set()
 
     def _scan(self) -> Iterator[tuple[str, _File]]:
         total = 0

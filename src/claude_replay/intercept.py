@@ -23,7 +23,8 @@ _TARGET = "CLAUDE_REPLAY_LAUNCHER"
 _SITE = "claude-replay-site"
 _REAL_PATH = re.compile(r"(?:^|/)claude(?:\.exe)?$|/claude-code/cli\.m?js$|/claude/versions/[^/]+$")
 _SHELL_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\\.|[^\s;&|()<>`"'\\])+""")
-_SHELLS = ("sh", "bash", "dash", "zsh", "ksh")
+_QUOTED_PATH = re.compile(r"""[^\s;&|()<>`"'=:]*/claude(?![\w./-])""")
+_SHELLS = {"sh", "bash", "dash", "zsh", "ksh"}
 _SITECUSTOMIZE = """\
 import importlib.machinery, importlib.util, os, sys
 def load(spec):
@@ -111,10 +112,14 @@ class Trap:
                 args, options = self._redirect_popen(args, options)
             popen(process, args, *positional, **options)
 
+        def run_in_shell(command: Any) -> int:
+            if not self._is_set():
+                return system(command)
+            path = shlex.quote(self.variables(os.environ, self._launcher)["PATH"])
+            return system(f"PATH={path}; {self._shell(os.fsdecode(command), None)}")
+
         assign(subprocess.Popen, "__init__", start)
-        assign(
-            os, "system", lambda command: system(self._shell(os.fsdecode(command), None) if self._is_set() else command)
-        )
+        assign(os, "system", run_in_shell)
         for name in ("execv", "execve", "posix_spawn", "posix_spawnp"):
             assign(os, name, self._by_path(getattr(os, name)))
 
@@ -126,7 +131,7 @@ class Trap:
         if program in ("node", "bun") and words[1:] and self._is_real(words[1], cwd):
             return [self._launcher, *words[2:]]
         for index, word in enumerate(words[1:], 1):
-            if os.path.basename(words[max(index - 2, 0)]) in _SHELLS and re.fullmatch(r"-\w*c", words[index - 1]):
+            if re.fullmatch(r"-\w*c\w*", words[index - 1]) and _SHELLS & set(map(os.path.basename, words[:index])):
                 words[index] = self._shell(word, cwd)
             elif self._is_real_file(word, cwd):
                 words[index] = self._launcher
@@ -140,8 +145,7 @@ class Trap:
         return self.launcher is not None and not getattr(_local, "bypassed", False)
 
     def _redirect_popen(self, args: Any, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-        given = os.environ if options.get("env") is None else options["env"]
-        env = {os.fsdecode(name): os.fsdecode(value) for name, value in given.items()}
+        env = self._with_variables(os.environ if options.get("env") is None else options["env"])
         words, cwd = [args] if isinstance(args, (str, bytes, os.PathLike)) else list(args), options.get("cwd")
         if not words:
             return args, options
@@ -155,13 +159,18 @@ class Trap:
             else:
                 options, env = {**options, "executable": None}, {**env, ASKED_FOR: program}
         changed = list(map(os.fsdecode, new)) != list(map(os.fsdecode, words))
-        return new if changed else args, {**options, "env": {**env, **self.variables(env, self._launcher)}}
+        return new if changed else args, {**options, "env": env}
+
+    def _with_variables(self, given: Mapping[Any, Any]) -> dict[str, str]:
+        env = {os.fsdecode(name): os.fsdecode(value) for name, value in given.items()}
+        return {**env, **self.variables(env, self._launcher)}
 
     def _by_path(self, original: Callable[..., Any]) -> Callable[..., Any]:
         def start(path: Any, argv: Sequence[Any], *rest: Any, **options: Any) -> Any:
             if self._is_set() and not isinstance(path, int):
                 new = self.redirect([path, *argv[1:]], os.environ)
                 path, argv = new[0], [argv[0], *new[1:]]
+                rest = tuple(self._with_variables(env) if isinstance(env, Mapping) else env for env in rest)
             return original(path, argv, *rest, **options)
 
         return start
@@ -173,7 +182,10 @@ class Trap:
                 is_command = found.string[: found.start()].rstrip()[-1:] in ";&|(`"
                 if "/" in word and (self._is_real(word, cwd) if is_command else self._is_real_file(word, cwd)):
                     return shlex.quote(self._launcher)
-            return found[0]
+            return _QUOTED_PATH.sub(replace_within, found[0])  # as in "$(/path/claude)" or sh -c '/path/claude'
+
+        def replace_within(found: re.Match[str]) -> str:
+            return self._launcher if self._is_real_file(found[0], cwd) else found[0]
 
         return _SHELL_WORD.sub(replace, command).replace(
             f"node {shlex.quote(self._launcher)}", shlex.quote(self._launcher)

@@ -131,7 +131,7 @@ class Recorder:
                 self._end_by_force(take)
 
     def _start(
-        self, argv: list[str], cwd: str, env: dict[str, str], tty_in: bool, tty_out: bool, outputs: list[int]
+        self, argv: list[str], cwd: str, env: dict[str, str], tty_in: bool, tty_out: bool, client: tuple[list[int], int]
     ) -> tuple[Take | None, Any]:
         self.cli = self.cli or shutil.which(env.get(intercept.ASKED_FOR, ""))
         if not self.cli:
@@ -148,16 +148,16 @@ class Recorder:
             return None, plan
         with self._lock:
             self.takes.append(take)
-        self._prepare(take, outputs)
+        self._prepare(take, client)
         if not self._version and take.line.options.get("output_format") != "stream-json":  # no event will state it
             threading.Thread(target=self._ask_version, daemon=True).start()
         return take, plan
 
-    def _prepare(self, take: Take, outputs: list[int]) -> None:
+    def _prepare(self, take: Take, client: tuple[list[int], int]) -> None:
         try:
             take.inputs = read_inputs(take.line.options, take.cwd, self.rules.inputs)
             if not take.line.is_command and (self.rules.files or self._is_temporary(take)):
-                take.watch = FileWatch(take.cwd, self.rules.files, outputs)
+                take.watch = FileWatch(take.cwd, self.rules.files, *client)
         except TooManyFiles as error:
             self._stop_watching(take, error)
         except OSError as error:

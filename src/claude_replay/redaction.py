@@ -15,6 +15,7 @@ from claude_replay.take import Json, Take
 from fake_claude import jsontext
 from fake_claude.inputs import digest
 from fake_claude.masks import Masks, apply
+from fake_claude.matching import masked_request
 from fake_claude.secrets import Secrets
 
 _DELTA_KEYS = ("text", "thinking", "partial_json")
@@ -26,7 +27,7 @@ _SURELY_SHALLOW = 100
 def call_lines(number: int, take: Take, recorder: Recorder, masks: Masks) -> Iterator[bytes]:
     header = take.header()
     redactor = _Redactor(masks, None if recorder.rules.keep_inventory else inventory.Inventory(_call_text(header)))
-    yield jsontext.encode({"call": number, **jsontext.map_strings(header, redactor.hide)})
+    yield jsontext.encode({"call": number, **masked_request(header, redactor.hide)})
     runs = redactor.hide_runs(take)
     for index, (time, kind, value) in enumerate(take.frames):
         if isinstance(value, bytearray):
@@ -139,6 +140,7 @@ class _Redactor:
             "before": sorted(digest(jsontext.to_bytes(form)) for form in forms),
             "text": None if change.after is None else self.hide(jsontext.to_text(change.after)),
             **({"executable": True} if change.executable else {}),
+            **({"emptied": self.hide(change.emptied)} if change.emptied else {}),
         }
 
     def _without_user(self, value: Any) -> Any:

@@ -54,7 +54,10 @@ def compare(old: Run, new: Run, *, live: bool = False) -> list[Difference]:
         elif not (live and _LIVE_EVENTS.match(kind)):
             found.append(Difference("removed" if kind in before else "added", f"event {kind}"))
     shared = {kind for kind in before.keys() & after.keys() if not kind.startswith(_INTERLEAVED)}
-    if _order(old.events, shared) != _order(new.events, shared):
+    streamed = {kind for kind in shared if kind.startswith("stream_event")}
+    # A tool starts while its message is still streaming, so its result races with that message's last events.
+    threads = shared - streamed, shared - {"user", "system/permission_denied"}
+    if any(_order(old.events, kinds) != _order(new.events, kinds) for kinds in threads):
         found.append(Difference("changed", "the order of events"))
     return found
 

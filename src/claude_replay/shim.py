@@ -60,8 +60,8 @@ def main(socket_path: str) -> NoReturn:
     connection = socket.socket(socket.AF_UNIX)
     connection.connect_ex(socket_path)
     channel = Channel(connection)
-    outputs = [os.fstat(descriptor).st_ino for descriptor in (1, 2)]
-    plan = channel.ask("start", sys.argv[1:], os.getcwd(), dict(os.environ), os.isatty(0), os.isatty(1), outputs)
+    client = [os.fstat(descriptor).st_ino for descriptor in (1, 2)], os.getppid()
+    plan = channel.ask("start", sys.argv[1:], os.getcwd(), dict(os.environ), os.isatty(0), os.isatty(1), client)
     if not isinstance(plan, dict):
         _fail(plan or "the recording has ended, so this call cannot be recorded")
     try:

@@ -182,3 +182,13 @@ def test_a_recorded_interrupt_must_come():
     done = run("fake_claude", *STREAM, stdin=lines(user("Hello"), request("interrupt")), env=variables)
     assert (done.returncode, "error_during_execution" in str(events(done))) == (1, True)
     assert b"sent `interrupt`" in run("fake_claude", *STREAM, stdin=lines(user("Hello")), env=variables).stderr
+
+
+def test_what_only_looks_fresh_is_a_difference(tape):
+    one, two, three = (str(uuid.uuid4()) for _ in range(3))
+    replay = tape(["rm /tmp/old_cache"], [f"{one} {one}"], ["a", "--session-id", one], ["b", "-r", one])
+    assert "no match" in replay("rm /tmp/customer_db")
+    assert "no match" in replay(f"{two} {three}")
+    assert "no match" in replay("b", "-r", two)
+    assert "no match" in replay("a", "--session-id", one, "--no-session-persistence")
+    assert "'bogus' is invalid" in replay("rm /tmp/old_cache", "--output-format", "bogus", "--verbose")

@@ -49,7 +49,7 @@ def test_tools_run_in_every_mode(fake_claude, mode, in_process):
         )
     assert result["result"] == "3"
     assert outcomes(fake) == [
-        ("3", False), ('{"url":"u"}', False), ("OSError: no luck", True),
+        ("3", False), ('{"url": "u"}', False), ("OSError: no luck", True),
         ("TypeError: bad arguments for add: a: Missing required argument", True),
     ]  # fmt: skip
 
@@ -196,7 +196,9 @@ def test_mistakes_show_before_anything_starts(fake_claude, work, options, error,
 
 
 def test_a_skill_is_copied_clean_and_grants_nothing(work, tmp_path):
-    agent = Agent(skill("\ufeff\r\n---\r\nallowed-tools:\r\n  - Bash\r\ndescription: >\r\n  Greets\r\n---\r\nBody\r\n"))
+    agent = Agent(
+        skill("\ufeff\r\n---\r\nallowed-tools:\r\n# why\r\n  - Bash\r\ndescription: >\r\n  Greets\r\n---\r\nBody\r\n")
+    )
     list(agent.flags(lambda: str(tmp_path / "copy")))
     assert (
         tmp_path / "copy/skills/skills/greet/SKILL.md"

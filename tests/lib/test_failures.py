@@ -9,6 +9,7 @@ from helpers import lines
 from claude_lib import ClaudeError, execute_one_shot
 
 OK = {"type": "result", "subtype": "success", "is_error": False, "result": "fine", "session_id": "s"}
+INIT = {"type": "system", "subtype": "init"}
 
 
 @pytest.fixture
@@ -39,6 +40,10 @@ def said(text, **fields):
         ('API Error: 429 {"type":"error"}', "throttled"),
         ("API Error: Rate limit reached", "throttled"),
         ("HTTP/1.1 429 Too Many Requests", "throttled"),
+        ("API Error: 429 Number of tokens has exceeded your per-minute rate limit", "throttled"),
+        ("RateLimitError: slow down", "throttled"),
+        ("API Error: 429 This would exceed your organization's monthly spend limit", "usage_limit"),
+        ("You have exhausted your weekly quota", "usage_limit"),
         ("API Error: 529 Overloaded", "overloaded"),
         ("You've hit your limit · resets 1pm (Europe/Lisbon)", "usage_limit"),
         ("Claude AI usage limit reached|1762952400", "usage_limit"),
@@ -68,10 +73,13 @@ def test_limits_in_any_wording_channel_and_exit_code(call, text, reason, channel
         {"stdout": lines({"type": "system", "subtype": "api_retry", "error_status": 429, "error": "rate_limit"})},
         {"stdout": lines({"type": "rate_limit_event", "rate_limit_info": {"overageStatus": "rejected"}})},
         {"stdout": failed("rate limit", api_error_status=401)},
+        {"stdout": failed("tools.0.name: rate_limit is invalid", api_error_status=400)},
+        {"stdout": "Loading: " + lines({**OK, "result": "A rate limit is a cap"})},
+        {"stderr": "warn: rate limited, retrying\n", "exit_code": -9},
     ],
 )
 def test_no_limit_is_seen_where_there_is_none(call, answer):
-    assert call(exit_code=1, **answer).error_type == "cli_error"
+    assert call(**{"exit_code": 1, **answer}).error_type == "cli_error"
 
 
 @pytest.mark.parametrize("prompt", ["rate limit", 'Explain "API Error: 429"\nand the usage limit reached case'])
@@ -103,9 +111,10 @@ def test_reset_times(call):
         ([OK, {**OK, "result": ""}], 0),
         ([said("fine"), {**OK, "result": ""}], 0),
         ([{"type": "system", "subtype": "hook_started"}, {"type": 3}, {"type": "assistant", "message": 1}, OK], 0),
-        ([[{"type": "system", "subtype": "init"}, OK]], 0),
+        ([[INIT, OK]], 0),
+        ([OK, INIT, {**OK, "result": ""}], 0),
+        ([OK, INIT], 0),
     ],
-    ids=["empty first", "stray error", "empty last", "text only in the message", "odd events", "json array"],
 )
 def test_the_real_answer_is_found(call, events, exit_code):
     assert call(stdout=lines(*events), exit_code=exit_code)["result"] == "fine"

@@ -98,3 +98,9 @@ def test_a_dropped_pool_ends_its_spares(script):
     Pool(size=2, cli_path=script(ECHO))
     eventually(lambda: not [thread for thread in threading.enumerate() if "pool" in thread.name])
     assert children() == []
+
+
+def test_closing_during_a_map_loses_no_result(fake_claude):
+    fake_claude(in_process=True)
+    workers = Pool(size=1)
+    assert [result["result"] for result in workers.map(["a", "b", "c"], lambda *_: workers.close())] == [HELLO] * 3

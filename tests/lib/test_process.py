@@ -14,7 +14,7 @@ import psutil
 import pytest
 from helpers import HELLO, children, eventually, is_running
 
-from claude_lib import ClaudeError, aexecute_one_shot, execute_one_shot, process, stream_parser
+from claude_lib import ClaudeError, aexecute_one_shot, connection, execute_one_shot, process, stream_parser
 
 SCATTER = """
     sleep = ["/bin/sleep", "600"]
@@ -190,3 +190,25 @@ def test_a_stream_is_read_one_way(fake_claude):
 
     with execute_one_shot("hi", stream=True) as stream, pytest.raises(RuntimeError, match="not both"):
         asyncio.run(read(stream))
+
+
+def test_an_empty_result_is_no_answer_while_the_cli_says_it_is_running(script, monkeypatch):
+    monkeypatch.setattr(connection, "LINGER_SECONDS", 0.05)
+    cli = script("""
+        say(type="system", subtype="session_state_changed", state="running")
+        result(""); time.sleep(0.4); result("real")
+    """)
+    assert execute_one_shot("hi", cli_path=cli)["result"] == "real"
+
+
+def test_a_closed_stream_stays_closed(fake_claude):
+    fake = fake_claude("hang_mid_stream")
+    (unread := execute_one_shot("hi", stream=True)).close()
+    assert (list(unread), fake.calls) == ([], [])
+
+    async def main():
+        with execute_one_shot("hi", stream=True) as stream:
+            await anext(stream)
+        return children()
+
+    assert asyncio.run(main()) == []

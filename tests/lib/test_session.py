@@ -115,3 +115,24 @@ def test_a_failed_first_turn_raises_and_leaves_nothing(fake_claude):
     with pytest.raises(ValueError, match="session_id"):
         resume_session("")
     assert children() == []
+
+
+def test_a_send_after_breaking_out_of_an_async_stream(fake_claude):
+    fake_claude(["success", "hang_mid_stream", "success"], reply="fine words")
+
+    async def main():
+        session = await acreate_session("a")
+        async for _ in session.send("b", stream=True):
+            break
+        return await session.send("c")
+
+    assert asyncio.run(main())["result"] == "fine words"
+
+
+def test_an_option_for_one_turn_changes_nothing_else(fake_claude, work, monkeypatch):
+    (work / "agent.md").write_text("Be brief.")
+    fake = fake_claude()
+    session = create_session("a", instructions="agent.md")
+    monkeypatch.chdir("/")
+    session.send("b", timeout=50)
+    assert {(call.cwd, call.options["append_system_prompt"]) for call in fake.calls} == {(str(work), "Be brief.")}

@@ -28,7 +28,8 @@ def parse(*chunks):
         (b'\xef\xbb\xbf{"a":1}\r\n\n', [{"a": 1}], []),
         (b'\x1b]0;title\x07\x1b[?25l{"a":1}\x1b[?25h\n', [{"a": 1}], []),
         (b'[{"a":1},{"b":2}]\n{"c":3}{"d":4}\n', [{"a": 1}, {"b": 2}, {"c": 3}, {"d": 4}], []),
-        (b'[DEBUG] got {"type":"result"}\n{"cut":\n42\n', [], ['[DEBUG] got {"type":"result"}', "42"]),
+        (b'[DEBUG] got {"type":"result"}\n{"cut":\n42\n', [], ["[DEBUG] got", "42"]),
+        (b'Loading...{"a":1}\nspin\r{"b":2}\n\x1b(B{"c":3}', [{"a": 1}, {"b": 2}, {"c": 3}], ["Loading...", "spin"]),
     ],
 )
 def test_lines(data, events, noise):

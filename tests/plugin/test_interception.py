@@ -12,6 +12,8 @@ WAYS = """
         os.makedirs(os.environ["CLAUDE_LIB_HOME"])
         open(os.environ["CLAUDE_LIB_HOME"] + "/config.json", "w").write('{"cliPath": "/opt/cli-2"}')
         return execute_one_shot("hi")["result"]
+    LINK = os.path.abspath("claude")
+    os.path.exists(LINK) or os.symlink(REAL, LINK)
     FOUND_AT_IMPORT = shutil.which("claude")
     WAYS = {
         "library": lambda: execute_one_shot("hi")["result"],
@@ -27,6 +29,11 @@ WAYS = """
         "shell_name": lambda: shell("true && claude -p hi | cat", shell=True, env={"PATH": "/usr/bin:/bin"}),
         "shell_path": lambda: shell(f"'{REAL}' -p hi", shell=True),
         "sh_c": lambda: shell(["bash", "-ec", f'timeout 60 "{REAL}" -p hi']),
+        "sh_flags": lambda: shell(["bash", "-euo", "pipefail", "-c", f'"{REAL}" -p hi']),
+        "quoted": lambda: shell(f'echo "$({LINK} -p hi)"', shell=True),
+        "nested": lambda: shell(f"sh -c '{LINK} -p hi'", shell=True),
+        "spawned_shell": lambda: through_file(lambda: os.waitpid(os.posix_spawn(
+            "/bin/sh", ["sh", "-c", "claude -p hi >out"], {"PATH": os.path.dirname(REAL)}), 0)),
         "wrapper": lambda: shell(["timeout", "60", REAL, "-p", "hi"]),
         "node": lambda: shell(["node", "/opt/claude-code/cli.js", "-p", "hi"]),
         "asyncio": lambda: asyncio.run(in_asyncio(asyncio.create_subprocess_exec, REAL, "-p", "hi")),
@@ -47,7 +54,7 @@ def test_the_fixture_catches_every_way_in(project):
         fake = fake_claude(reply="fake")
         assert (WAYS[way]().strip(), [call.prompt for call in fake.calls]) == ("fake", ["hi"])
     """)
-    project.run(passed=20)
+    project.run(passed=24)
     assert project.live == []
 
 
@@ -58,9 +65,9 @@ def test_every_way_in_is_recorded_and_replayed(project):
         monkeypatch.chdir(tmp_path)
         assert WAYS[way]().strip() == "live hi"
     """)
-    project.run("--claude-rerecord", passed=20)
-    assert (len(project.live), len(project.cassettes())) == (20, 20)
-    assert "20 replayed" in project.run("--claude-replay", passed=20)
+    project.run("--claude-rerecord", passed=24)
+    assert (len(project.live), len(project.cassettes())) == (24, 24)
+    assert "24 replayed" in project.run("--claude-replay", passed=24)
     assert project.live == []
 
 

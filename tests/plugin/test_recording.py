@@ -177,19 +177,23 @@ def test_prune_deletes_only_what_is_gone_for_certain(project):
 
 def test_a_hang_fails_the_test_and_secrets_stay_out_of_the_report(project, monkeypatch):
     monkeypatch.setenv("SERVICE_TOKEN", "do-not-show-this")
+    monkeypatch.setenv("LONG_KEY", "do-not-show" * 20)
     project.write("""
     def test_hang(fake_claude):
         fake_claude("hang")
         ask("hi")
     def test_secret(fake_claude):
         fake = fake_claude()
-        ask(os.environ["SERVICE_TOKEN"])
+        own = "-".join(["do-not", "show", "this-either"] * 9)
+        ask(os.environ["SERVICE_TOKEN"] + own, env={**os.environ, "OWN_KEY": own})
         assert fake.calls[0].env["SERVICE_TOKEN"] == os.environ["SERVICE_TOKEN"]
         assert (fake.calls, fake.calls[0].env, fake.calls[0].prompt) == ()
+    def test_shortened(fake_claude):
+        assert os.environ["LONG_KEY"] == "other"
     def test_snapshot_without_syrupy(claude_snapshot):
         pass
     """)
-    output = project.run("-o", "claude_hang_cap=0.2", "-vv", failed=2, errors=1)
+    output = project.run("-o", "claude_hang_cap=0.2", failed=3, errors=1)
     assert "the fake hung for 0.2 s, and the code under test never ended it" in output
     assert ("do-not-show" in output, "[REDACTED]" in output) == (False, True)
     assert "claude_snapshot needs syrupy" in output
@@ -204,3 +208,47 @@ def test_a_snapshot_survives_recording_again(project):
     project.run("-p", "syrupy", "--claude-rerecord", passed=1)
     project.run("-p", "syrupy", "--claude-replay", "-o", "claude_in_process=true", passed=1)
     assert "live see <temp>/a.txt" in (project.root / "__snapshots__/test_app.ambr").read_text()
+
+
+def test_a_run_that_proves_nothing_keeps_every_cassette(project):
+    project.write("ask('conftest')", "tests/conftest.py")
+    source = "@pytest.fixture(scope='module')\ndef wide(): return ask('{}')\ndef test_it(wide): ask('a'); assert {}"
+    project.write(source.format("good", True), "tests/test_app.py")
+    project.write("def test_other(): pass", "other/test_other.py")
+    project.run("--claude-record", passed=2)
+    before = {name: (project.root / name).read_text() for name in project.cassettes()}
+    project.run("--claude-record", "--setup-plan", "tests")
+    project.run("--claude-rerecord", "other", passed=1)
+    project.write("", "tests/conftest.py")
+    project.write(source.format("bad", False), "tests/test_app.py")
+    project.run("--claude-rerecord", passed=1, failed=1)
+    assert (len(before), {name: (project.root / name).read_text() for name in project.cassettes()}) == (3, before)
+
+
+def test_one_recording_run_is_enough_for_fixtures_that_feed_prompts_and_for_subtests(project):
+    project.write("""
+    import unittest
+    @pytest.fixture(scope="module", params=["en", "fr"])
+    def language(request):
+        return request.param
+    @pytest.fixture(scope="module")
+    def answer(language):
+        return execute_one_shot(language)["session_id"].replace("-", "")
+    def test_fed(answer):
+        ask(answer)
+    class TestCases(unittest.TestCase):
+        def test_cases(self):
+            for prompt in "ab":
+                with self.subTest(prompt):
+                    self.assertEqual(ask(prompt), f"live {prompt}")
+    """)
+    assert "failed" not in project.run("--claude-record", passed=3)
+    assert (project.live.count("en"), project.live.count("fr")) == (1, 1)
+    assert "missed" not in project.run("--claude-replay", passed=3)
+
+
+def test_a_changed_teardown_of_a_wide_fixture_is_recorded_again(project):
+    for prompt in ("old", "new"):
+        project.write(f"@pytest.fixture(scope='module')\ndef wide(): yield; ask('{prompt}')\ndef test_it(wide): pass")
+        project.run("--claude-record", passed=1)
+        assert project.live == [prompt]

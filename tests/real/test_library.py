@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
@@ -155,12 +156,37 @@ def test_a_failed_turn_is_dropped(real, keep_alive, how, resumed):
     assert (api.history("ONE", "FAIL", "TWO", "THREE"), session.session_id) == (["ONE", "TWO", "THREE"], id)
 
 
-def test_a_failed_turn_is_gone_for_whoever_resumes(real):
-    api = real(LIMITED, FINE)
-    with create_session("ONE") as session, pytest.raises(ClaudeError):
-        session.send("FAIL")
+def abandon(session, prompt):
+    with session.send(prompt, stream=True) as stream:
+        next(stream)
+
+
+@pytest.mark.parametrize("how", ["429", "abandoned", "bad output"])
+def test_a_failed_turn_is_gone_for_whoever_resumes(real, how):
+    api = real(LIMITED, {"when": "^FAIL slowly", "text": "a b", "stall": 1}, FINE)
+    with create_session("ONE") as session, suppress(ClaudeError):
+        if how == "abandoned":
+            abandon(session, "FAIL slowly")
+        else:
+            session.send("FAIL") if how == "429" else session.send("FAIL typed", output_type=int)
     resume_session(session.session_id).send("TWO")
     assert api.history("ONE", "FAIL", "TWO") == ["ONE", "TWO"]
+
+
+def test_several_failed_turns_are_all_dropped(real):
+    api = real({"when": "FAIL", "text": "a b", "stall": 1}, FINE)
+    session = resume_session(create_session("ONE").session_id)
+    for _ in range(2):
+        abandon(session, "FAIL")
+    session.send("TWO")
+    assert api.history("ONE", "FAIL", "TWO") == ["ONE", "TWO"]
+
+
+def test_a_one_shot_that_resumes_reports_its_own_cost(real):
+    real()
+    first = execute_one_shot("ONE")
+    second = execute_one_shot("TWO", extra_args=["--resume", first["session_id"]])
+    assert second["cost_usd"] == pytest.approx(first["cost_usd"])
 
 
 def test_a_failed_turn_in_which_a_tool_ran_stays(real):

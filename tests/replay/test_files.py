@@ -114,3 +114,32 @@ def test_too_many_named_files_are_refused(replay, monkeypatch):
     monkeypatch.setattr(file_watch, "MAX_FILES", 2)
     with pytest.raises(RecordError, match="more than 2 files"):
         replay(files=["*"])
+
+
+def replay_in_place(tmp_path):
+    return run("fake_claude", *CALL, env={"FAKE_CLAUDE_CASSETTE": tmp_path / "tape.jsonl"})
+
+
+def test_a_file_keeps_its_own_secret(script, recording, work, tmp_path):
+    before, after = (f"TOKEN=gh{'p_'}{'a' * 30}\nDEBUG={number}\n" for number in (0, 1))
+    Path(".env").write_text(before)
+    with recording(script(f"open('.env', 'w').write({after!r}); result()")) as claude:
+        run(claude, *CALL)
+    for start in (after, before):
+        Path(".env").write_text(start)
+        assert (replay_in_place(tmp_path).returncode, Path(".env").read_text()) == (0, after)
+
+
+def test_a_folder_that_became_a_file_and_the_clients_own_log(script, recording, work, tmp_path):
+    def prepare():
+        Path("old/deep").mkdir(parents=True)
+        Path("old/deep/a").touch()
+
+    prepare()
+    cli = script("os.system('rm -r old; echo y >old; echo line >>app.log'); result()")
+    with recording(cli) as claude, open("app.log", "a"):
+        run(claude, *CALL)
+    Path("old").unlink()
+    prepare()
+    Path("app.log").write_text("another run")
+    assert (replay_in_place(tmp_path).returncode, contents(work)) == (0, {"old": b"y\n", "app.log": b"another run"})

@@ -80,7 +80,8 @@ def test_which_variables_are_secrets(name, value, hidden):
 def test_a_secret_that_spells_a_protocol_word_breaks_nothing(script, recording, tmp_path, monkeypatch):
     monkeypatch.setenv("PASSWORD", "result")
     with recording(script("result('the result')")) as claude:
-        run(claude, "-p", "hi", "--output-format=json")
+        run(claude, "-p", "hi", "--output-format=json", env={"MY_TOKEN": "format"})
+    assert "--output-format=json" in (tmp_path / "tape.jsonl").read_text()
     assert '"type": "result"' in (text := (tmp_path / "tape.jsonl").read_text()) or '"type":"result"' in text
     assert "the [REDACTED]" in text
 
@@ -142,3 +143,19 @@ def test_the_account_and_the_users_inventory_are_left_out(script, recording, wor
     )
     assert (init["cwd"], init["home"]) == (str(tmp_path), "/home/ci")
     assert json.loads(run("fake_claude", "auth", "status", env=env).stdout)["email"] == "[REDACTED]"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "redis://:PRIVATE@host",
+        "https://example.com/?api_key=PRIVATE123456",
+        "-----BEGIN RSA " + "PRIVATE KEY-----\nProc-Type: 4,ENCRYPTED\n\nPRIVATE\n-----END RSA PRIVATE KEY-----",
+        "------BEGIN " + "PRIVATE KEY-----\n-PRIVATE\n-PRIVATE",
+        '{"args": ["--verbose", "--api-key", "PRIVATE"]}',
+    ],
+)
+def test_more_forms_of_secrets(text):
+    secrets = Secrets({})
+    secrets.learn_from_json(text)
+    assert "PRIVATE" not in secrets.hide(text)

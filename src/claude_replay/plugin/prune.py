@@ -70,6 +70,13 @@ class Pruner:
             return False
         if str(cassette) in self._collected or (source, name) in self._doubtful:
             return False
-        text = source.read_text(encoding="utf-8", errors="replace")
-        still_defined = all(re.search(rf"\b{re.escape(part)}\b", text) for part in name.split("."))
-        return (source, name) in self._functions or not still_defined
+        return not self._may_be_conditional(cassette, source, name)
+
+    def _may_be_conditional(self, cassette: Path, source: Path, name: str) -> bool:
+        """A case, function or class that is still named in its file may exist on another platform or setting."""
+        words = set(re.findall(r"\w+", source.read_text(encoding="utf-8", errors="replace")))
+        if (source, name) in self._functions:
+            return set(re.findall(r"\w+", cassette.name.partition("[")[2].rpartition("]")[0]) or [""]) <= words
+        owner, _, function = name.rpartition(".")
+        siblings = any(path == source and other.startswith(f"{owner}.") for path, other in self._functions)
+        return (not owner or owner.split(".")[0] in words) and (function in words or bool(owner and not siblings))

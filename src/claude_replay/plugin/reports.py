@@ -1,8 +1,13 @@
 """Changes to pytest's reports."""
 
 import os
+from collections.abc import Iterable
 
 import pytest
+
+from fake_claude.state import State
+
+_SHORTEST_END, _LONGEST_END = 4, 120
 
 
 def message(errors: list[str]) -> str:
@@ -17,9 +22,17 @@ def add_errors(report: pytest.TestReport | pytest.CollectReport, errors: list[st
         report.__dict__.pop("wasxfail", None)
 
 
-def mask_secrets(report: pytest.TestReport, patterns: list[str]) -> None:
-    from fake_claude.secrets import Secrets
+def mask_secrets(report: pytest.TestReport, patterns: list[str], states: Iterable[State]) -> None:
+    from fake_claude.secrets import REDACTED, Secrets
 
-    text = report.longreprtext
-    if (masked := Secrets(os.environ, patterns).hide(text)) != text:
+    secrets = Secrets(os.environ, patterns)
+    for entry in (entry for state in states for entry in state.entries()):
+        secrets.learn(entry.get("env", {}))
+    masked = secrets.hide(text := report.longreprtext)
+    for value in secrets.values:  # pytest shortens long strings to their two ends
+        for size in range(min(len(value) - 1, _LONGEST_END), _SHORTEST_END - 1, -1):
+            masked = masked.replace(f"{value[:size]}...", f"{REDACTED}...").replace(
+                f"...{value[-size:]}", f"...{REDACTED}"
+            )
+    if masked != text:
         report.longrepr = masked

@@ -11,7 +11,7 @@ from _pytest.runner import runtestprotocol  # pytest has no public way to run a 
 from claude_replay.plugin import disk, names, reports
 from claude_replay.plugin.options import Options, marker_settings
 from claude_replay.plugin.scope_maker import ScopeMaker
-from claude_replay.plugin.scopes import Note, Replay, Scope
+from claude_replay.plugin.scopes import Note, Record, Replay, Scope
 from claude_replay.plugin.summary import NOTES
 from claude_replay.plugin.switchboard import Switchboard
 from claude_replay.plugin.wide_fixtures import WideFixtures, uses
@@ -33,7 +33,8 @@ class Runner:
         self._factory: FakeFactory | None = None
         self._notes: list[Note] = []
         self._fixtures = WideFixtures(config.rootpath, self._maker, self._board, self._notes)
-        self._passed = True
+        self._passed: bool | None = None  # None until the test's body has run
+        self._on_trial = False  # replaying under --claude-record, where a miss only means another run
         self._live = self._options.mode == "rerecord"
         self._outermost = self._open_import(config.rootpath / "conftest.py") if self._options.mode else None
         if self._options.prune:
@@ -79,24 +80,19 @@ class Runner:
         if self._options.mode != "record" or not isinstance(self._test, Replay):
             return None
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-        cassette = self._test.settings["cassette"]
-        outcome = runtestprotocol(item, log=False, nextitem=nextitem)
-        notes = [note for report in outcome for note in getattr(report, NOTES, ())]
-        is_stale = any(kind in _STALE and text.startswith(cassette) for kind, text in notes)
-        if (is_stale or self._fixtures.missed_for(item)) and not uses(item, "fake_claude"):
-            outcome = self._run_live(item, nextitem, notes)
+        outcome = self._run_recording(item, nextitem, self._test)
         for report in outcome:
             item.ihook.pytest_runtest_logreport(report=report)
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         return True
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         is_uneventful = report.when == "setup" and report.passed  # any error shows in the next report
         if self._fixtures.watched or (self._test and not is_uneventful):
             with disk.real_disk():
-                self._review(report)
+                self._review(item, report)
         if report.when == "teardown":
             self._end(report)
         return report
@@ -113,34 +109,58 @@ class Runner:
         if self._test:  # the run was interrupted
             self._notes += self._test.close(False)
         if scope := self._outermost:
-            errors = scope.new_errors()
-            self._notes += [["error", reports.message(errors)]] * bool(errors) + scope.close(not errors)
+            errors = scope.new_errors()  # with no calls nothing is deleted: this run may have loaded fewer conftests
+            self._notes += [["error", reports.message(errors)]] * bool(errors) + scope.close(
+                not errors and scope.has_calls()
+            )
         getattr(self._config, "workeroutput", {})[NOTES] = self._notes
         self._config.pluginmanager.get_plugin("claude-summary").add(self._notes)  # type: ignore[union-attr]
         yield
 
     def _begin(self, item: pytest.Item) -> None:
-        self._passed, marked = True, marker_settings(item)
+        self._passed, marked = None, marker_settings(item)
         if item.get_closest_marker("no_claude_replay"):
             self._board.push(None)
         elif self._options.mode or marked is not None or uses(item, "fake_claude"):
             self._test = self._open_test(item, marked or {})
 
-    def _review(self, report: pytest.TestReport) -> None:
+    def _review(self, item: pytest.Item, report: pytest.TestReport) -> None:
         scopes = [*self._fixtures.watched, *filter(None, [self._test])]
         self._fixtures.watched.clear()
         reports.add_errors(report, [error for scope in scopes for error in scope.new_errors()])
-        self._passed = self._passed and report.passed
-        if report.failed:
-            reports.mask_secrets(report, self._options.redact)
+        if report.when == "call" or not report.passed:
+            self._passed = report.passed and self._passed is not False
+        if not report.failed:
+            return
+        reports.mask_secrets(report, self._options.redact, self._test.states() if self._test else ())
+        if isinstance(self._test, Record):
+            self._fixtures.spoil(item)
+        elif self._on_trial and report.when == "call" and isinstance(self._test, Replay) and self._test.missed:
+            report.outcome = "passed"  # a subtest's report is logged at once, and cannot be discarded with the rest
 
     def _end(self, report: pytest.TestReport) -> None:
         self._board.remove(None, self._test, *(self._factory.scopes if self._factory else ()))
-        self._notes += self._test.close(self._passed) if self._test else []
+        self._notes += self._test.close(bool(self._passed)) if self._test else []
         self._test = self._factory = None
         if self._notes:
             setattr(report, NOTES, self._notes[:])
             self._notes.clear()
+
+    def _run_recording(self, item: Any, nextitem: pytest.Item | None, test: Scope) -> list[pytest.TestReport]:
+        """Replay first. Wide fixtures stay up until it is known whether the test must run again."""
+        self._on_trial = not uses(item, "fake_claude")
+        outcome = runtestprotocol(item, log=False, nextitem=item.parent if self._on_trial else nextitem)
+        if not self._on_trial:
+            return outcome
+        self._on_trial = False
+        notes = [note for report in outcome for note in getattr(report, NOTES, ())]
+        is_stale = any(kind in _STALE and text.startswith(test.settings["cassette"]) for kind, text in notes)
+        if not (is_stale or self._fixtures.missed_for(item)):
+            rest = pytest.CallInfo.from_call(lambda: item.session._setupstate.teardown_exact(nextitem), "teardown")
+            if not self._fixtures.missed_for(item):
+                failure = item.ihook.pytest_runtest_makereport(item=item, call=rest) if rest.excinfo else None
+                return [*outcome[:-1], failure or outcome[-1]]
+        return self._run_live(item, nextitem, notes)
 
     def _run_live(self, item: Any, nextitem: pytest.Item | None, notes: list[Note]) -> list[pytest.TestReport]:
         """With fresh fixtures, the wide ones too if they replayed: a live turn cannot follow a replayed one."""

@@ -119,7 +119,14 @@ class Record(Scope):
 
     @property
     def runs_in_process(self) -> bool:
+        if disk.is_faked():
+            raise OSError(
+                'nothing can be recorded under pyfakefs. Record without it, and use fake_claude(cassette="...")'
+            )
         return False
+
+    def has_calls(self) -> bool:
+        return bool(self._recorder.takes)
 
     def new_errors(self) -> list[str]:
         from claude_replay.outage import outage_in
