@@ -1,3 +1,0 @@
-from fake_claude.player import main
-
-main()
