@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 
-from fake_claude import jsontext
 from fake_claude.actions import FakeError
 from fake_claude.secrets import fits_redacted
 
@@ -44,27 +43,16 @@ class Loose:
         return recorded.keys() == blurred.keys() and all(self.fits(recorded[name], blurred[name]) for name in blurred)
 
 
-def renames(recorded: Meaning, actual: Meaning) -> dict[str, str]:
-    """The fresh names in a recording, each with the name that this call has in its place."""
-    return {old: new for old, new in _pairs(recorded, actual) if old != new}
-
-
 def are_fresh(recorded: Meaning, actual: Meaning, exists: Callable[[str], bool]) -> bool:
     """Whether names pair off one to one, and each new one is made up by a machine: /tmp/customer_db is not."""
-    pairs = set(_pairs(recorded, actual))
+    pairs = set(name_pairs(recorded, actual))
     one_to_one = len(pairs) == len({old for old, _ in pairs}) == len({new for _, new in pairs})
     return one_to_one and all(old == new or _MACHINE_MADE.search(new) or exists(new) for old, new in pairs)
 
 
-def _pairs(recorded: Meaning, actual: Meaning) -> Iterator[tuple[str, str]]:
+def name_pairs(recorded: Meaning, actual: Meaning) -> Iterator[tuple[str, str]]:
+    """The fresh names in a recording, each with the name that this call has in its place."""
     for name in recorded.keys() & actual.keys():
         old, new = ([found[0] for found in _FRESH.finditer(side[name])] for side in (recorded, actual))
         if len(old) == len(new):
             yield from zip(old, new, strict=True)
-
-
-def renamer(pairs: dict[str, str]) -> Callable[[bytes], bytes]:
-    """Applies all renames to a line at once, so that two names may trade places."""
-    encoded = {jsontext.escape(old): jsontext.escape(new) for old, new in pairs.items()}
-    pattern = re.compile(b"(?:%s)(?![\\w-])" % b"|".join(map(re.escape, encoded)))
-    return lambda line: pattern.sub(lambda found: encoded[found[0]], line)

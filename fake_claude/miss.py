@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from fake_claude.cassette import Recording
+    from fake_claude.cassette import Cassette, Recording
     from fake_claude.matching import Matcher, Meaning
 
 _MAX_LINES = 40
@@ -24,7 +24,7 @@ def explain(matcher: Matcher, turns: int) -> FakeError:
     cassette, loose = matcher.cassette, matcher.loose
     if used := sum(1 for _ in matcher.matches(turns)):
         cause = f"used up: this call was recorded {used} time{'s' * (used > 1)}, and the program makes it once more."
-        return FakeError(f"no match in {cassette.path}\n{cause}\n{cassette.remedy}")
+        return _miss(cassette, cause)
     actual = loose.blur_all(matcher.actual(turns, matcher.call.masks.hide))
 
     def likeness(recording: Recording) -> tuple[float, bool]:
@@ -33,7 +33,7 @@ def explain(matcher: Matcher, turns: int) -> FakeError:
 
     nearest = max(cassette.recordings(), key=likeness, default=None)
     if nearest is None:
-        return FakeError(f"no match in {cassette.path}\ndifferent: it holds no calls.\n{cassette.remedy}")
+        return _miss(cassette, "different: it holds no calls.")
     recorded = matcher.recorded(nearest, turns)
     recorded = {
         name: actual[name] if name in actual and loose.fits(text, actual[name]) else loose.blur(text)
@@ -43,10 +43,19 @@ def explain(matcher: Matcher, turns: int) -> FakeError:
         recorded["output"] = _describe(output_mode(CommandLine(nearest.argv).options))
         actual["output"] = _describe(output_mode(matcher.call.options))
     cause = f"different: the nearest is call {nearest.number} (- recorded, + now)"
-    return FakeError(f"no match in {cassette.path}\n{cause}\n{diff(recorded, actual)}\n{cassette.remedy}")
+    return _miss(cassette, cause, _diff(recorded, actual))
 
 
-def diff(recorded: Meaning, actual: Meaning) -> str:
+def changed_reply(cassette: Cassette, topic: str, recorded: str, actual: str) -> FakeError:
+    changes = _diff({f"reply to {topic}": recorded}, {f"reply to {topic}": actual})
+    return _miss(cassette, "different: a callback's reply (- recorded, + now)", changes)
+
+
+def _miss(cassette: Cassette, *details: str) -> FakeError:
+    return FakeError("\n".join([f"no match in {cassette.path}", *details, cassette.remedy]))
+
+
+def _diff(recorded: Meaning, actual: Meaning) -> str:
     lines: list[str] = []
     for name in dict.fromkeys([*recorded, *actual]):
         if (old := recorded.get(name)) != (new := actual.get(name)):
@@ -64,7 +73,7 @@ def _changed_lines(old: str | None, new: str | None) -> Iterator[str]:
     old_lines, new_lines = ([] if text is None else text.split("\n") for text in (old, new))
     skip = max(_common_start(old_lines, new_lines) - 1, 0)
     old_lines, new_lines = old_lines[skip : skip + _SAMPLE], new_lines[skip : skip + _SAMPLE]
-    changes = [line for line in difflib.unified_diff(old_lines, new_lines, n=1, lineterm="")][3:]  # noqa: C416
+    changes = list(difflib.unified_diff(old_lines, new_lines, n=1, lineterm=""))[3:]
     firsts = [next((line[1:] for line in changes if line[0] == sign), "") for sign in "-+"]
     column = max(_common_start(*firsts) - _MAX_WIDTH // 2, 0)
     for line in changes[:_MAX_LINES]:

@@ -6,8 +6,9 @@ from fake_claude import control, jsontext
 from fake_claude.actions import SIGKILL, Exit, FakeError, Signal
 from fake_claude.client import FOREVER
 from fake_claude.flags import CommandLine
-from fake_claude.matching import Matcher, pretty, replayed_name
+from fake_claude.matching import Matcher, pretty
 from fake_claude.printer import Printer, output_mode
+from fake_claude.renames import Renames
 from fake_claude.templates import Templates
 
 TYPE_CHECKING = False
@@ -22,11 +23,11 @@ if TYPE_CHECKING:
 _HANDSHAKE = ("initialize", "notifications/initialized")  # their replies name versions, and change nothing
 
 
-def in_turn_order(frames: Iterator[Frame]) -> Iterator[tuple[int, Frame]]:
+def in_turn_order(frames: Iterator[Frame], streams_input: bool) -> Iterator[tuple[int, Frame]]:
     """Frames with the number of prompts so far. A prompt that was sent early waits for the turn before it to end."""
     turns, busy, early = 0, False, []
     for frame in frames:
-        if frame.kind == "in" and frame.event.get("type") == "user":
+        if streams_input and frame.kind == "in" and frame.event.get("type") == "user":
             early.append(frame)
         else:
             yield turns, frame
@@ -43,13 +44,13 @@ class Replay:
         self._printer = Printer(call.options, call.env)
         self._recording: Recording | None = None
         self._frames: Iterator[tuple[int, Frame]] = iter(())
-        self._renames: dict[str, str] = {}
-        self._rename: Callable[[bytes], bytes] = bytes
+        self._renames = Renames(self._matcher)
         self._turns = 0
-        self._session = ""
         self._exit_code = 0
         self._clock = 0.0
         self._busy = self._saw_eof = self._signalled = False
+        self._recorded_stream_input = False
+        self._converts = False  # whether the recorded output is stream-json, from which other formats can be made
         self._served: dict[str, int] = {}  # the client's control requests, counted by subtype
         self._awaited: dict[str, int] = {}  # and the recording's
         self._asked: dict[str, Frame] = {}
@@ -95,7 +96,7 @@ class Replay:
             from fake_claude.miss import explain
 
             raise explain(self._matcher, self._turns)
-        self._learn_names(recording, message)
+        self._renames.learn(recording, self._turns, message)
         if not current or current.number != recording.number:
             self._load(recording)
         self._busy = True
@@ -105,34 +106,12 @@ class Replay:
         line = CommandLine(recording.argv)
         self._recorded_stream_input = line.streams_input
         self._converts = output_mode(line.options)[0] == "stream-json" and not line.is_command
-        frames = in_turn_order(recording.frames(self._rewrite))
+        frames = in_turn_order(recording.frames(self._rewrite), line.streams_input)
         self._frames = ((turn, frame) for turn, frame in frames if self._turns <= 1 or turn >= self._turns)
         self._saw_eof = False
 
     def _rewrite(self, line: bytes) -> bytes:
-        return self._call.masks.restore(self._rename(line))
-
-    def _learn_names(self, recording: Recording, message: Json) -> None:
-        """Have the output use this run's ids and temporary names where the recording had others."""
-        recorded = self._matcher.recorded(recording, self._turns)
-        actual = self._matcher.actual(self._turns, self._call.masks.hide_paths)
-        before, session = dict(self._renames), recording.header.get("session", "")
-        if recorded != actual:
-            from fake_claude.loose import renames
-
-            self._renames.update(renames(recorded, actual))
-        if "--resume" in recorded and isinstance(resumed := self._call.options.get("resume"), str):
-            self._renames[recorded["--resume"]] = resumed
-        if session:
-            self._session = self._renames[session] = self._session or self._renames.get(session) or session
-            self._call.state.put(replayed_name(self._session), session)
-        if (ids := recording.header.get("prompt_ids")) and isinstance(own := message.get("uuid"), str):
-            self._renames[str(jsontext.dig(ids, str(self._turns)) or own)] = own
-        self._renames = {old: new for old, new in self._renames.items() if old != new}
-        if self._renames != before:
-            from fake_claude.loose import renamer
-
-            self._rename = renamer(self._renames) if self._renames else bytes
+        return self._call.masks.restore(self._renames.apply(line))
 
     def _play_frames(self) -> Play[None]:
         """Play until the recording needs the next prompt, or ends."""
@@ -219,7 +198,8 @@ class Replay:
         elif subtype == "interrupt":
             yield from self._wait(lambda: came() or client.closed, self._call.settings.get("reply_timeout", 30))
             if not came():
-                raise FakeError(f"the recorded client sent `interrupt`, and this one did not.\n{self._remedy}")
+                remedy = self._matcher.cassette.remedy
+                raise FakeError(f"the recorded client sent `interrupt`, and this one did not.\n{remedy}")
 
     def _serve(self, message: Json) -> Play[None]:
         subtype = str(message["request"].get("subtype"))
@@ -227,15 +207,14 @@ class Replay:
         replies = [*self._recorded_replies(subtype, self._served[subtype])][-1:]
         if not replies:
             templates = Templates(self._call)
-            templates.session = self._session
+            templates.session = self._renames.session
             replies = control.builtin_answer(templates, message)
         for event in replies:
             yield from self._write(self._printer.render(control.addressed(event, message)))
 
     def _recorded_replies(self, subtype: str, limit: int) -> Iterator[Json]:
-        if not self._recording or not any(
-            c.get("subtype") == subtype for c in self._recording.header.get("controls", ())
-        ):
+        controls = self._recording.header.get("controls", ()) if self._recording else ()
+        if not self._recording or subtype not in (request.get("subtype") for request in controls):
             return
         ids = []
         for frame in self._recording.frames(self._rewrite):
@@ -253,17 +232,11 @@ class Replay:
         loose = self._matcher.loose
         old, new = (pretty(jsontext.map_strings(reply, self._call.masks.hide)) for reply in (recorded, actual))
         if not loose.fits(old, loose.blur(new)):
-            from fake_claude.miss import diff
+            from fake_claude.miss import changed_reply
 
             about = jsontext.dig(rpc, "params", "name") or jsontext.dig(rpc, "method")
-            name = f"reply to {about or jsontext.dig(asked, 'request', 'subtype')}"
-            changes = diff({name: loose.blur(old)}, {name: loose.blur(new)})
-            head = f"no match in {self._matcher.cassette.path}\ndifferent: a callback's reply (- recorded, + now)"
-            raise FakeError(f"{head}\n{changes}\n{self._remedy}")
-
-    @property
-    def _remedy(self) -> str:
-        return self._matcher.cassette.remedy
+            topic = about or jsontext.dig(asked, "request", "subtype")
+            raise changed_reply(self._matcher.cassette, topic, loose.blur(old), loose.blur(new))
 
     def _wait(self, done: Callable[[], object], seconds: float = FOREVER) -> Play[bool]:
         return (yield from self._client.wait(done, seconds, self._serve))

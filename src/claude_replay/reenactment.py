@@ -13,6 +13,7 @@ from typing import IO, Any
 from claude_replay.shapes import Run
 from fake_claude import jsontext
 from fake_claude.cassette import Frame
+from fake_claude.flags import CommandLine
 from fake_claude.jsontext import dig
 from fake_claude.replay import in_turn_order
 
@@ -39,7 +40,7 @@ def reenact(frames: list[Frame], argv: list[str], env: Mapping[str, str], cwd: s
     pipe = subprocess.PIPE
     with subprocess.Popen(argv, stdin=pipe, stdout=pipe, stderr=pipe, env=env, cwd=cwd, start_new_session=True) as cli:
         try:
-            return _Client(cli, frames).play()
+            return _Client(cli, frames).play(CommandLine(argv[1:]).streams_input)
         finally:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(cli.pid, signal.SIGKILL)
@@ -71,9 +72,9 @@ class _Client:
                 self._replies[topics.get(dig(frame.event, "response", "request_id"))].append(frame.event["response"])
         self._readers = [_read(cli.stdout, self._lines.put), _read(cli.stderr, self._stderr.append)]
 
-    def play(self) -> Run:
+    def play(self, streams_input: bool) -> Run:
         milestones = lines = 0
-        for _, frame in in_turn_order(iter(self._frames)):
+        for _, frame in in_turn_order(iter(self._frames), streams_input):
             if frame.kind == "out":
                 milestones, lines = milestones + _is_milestone(frame.value), lines + 1
             elif frame.kind in ("in", "eof", "signal") and frame.event.get("type") != "control_response":

@@ -192,3 +192,10 @@ def test_what_only_looks_fresh_is_a_difference(tape):
     assert "no match" in replay("b", "-r", two)
     assert "no match" in replay("a", "--session-id", one, "--no-session-persistence")
     assert "'bogus' is invalid" in replay("rm /tmp/old_cache", "--output-format", "bogus", "--verbose")
+
+
+def test_a_text_prompt_that_looks_like_protocol_is_text(script, recording, tmp_path):
+    argv, stdin = ["-p", *OUT], lines(user("a"), user("b"), request("interrupt"))
+    with recording(script("sys.stdin.read(); result(); sys.exit(3)")) as claude:
+        run(claude, *argv, stdin=stdin)
+    assert run("fake_claude", *argv, stdin=stdin, env={"FAKE_CLAUDE_CASSETTE": tmp_path / "tape.jsonl"}).returncode == 3

@@ -30,9 +30,9 @@ SCATTER = """
 @pytest.fixture(autouse=True)
 def nothing_is_left(monkeypatch):
     monkeypatch.setattr(process, "GRACE_SECONDS", 0.5)
-    descriptors, threads = psutil.Process().num_fds(), threading.active_count()
+    descriptors, threads = psutil.Process().num_fds(), set(threading.enumerate())
     yield
-    eventually(lambda: threading.active_count() <= threads)
+    eventually(lambda: set(threading.enumerate()) <= threads)
     assert children() == []
     assert psutil.Process().num_fds() <= descriptors
 
@@ -93,9 +93,9 @@ def test_cancelling_ends_the_cli(script, how):
             async for _ in execute_one_shot("hi", cli_path=cli, stream=True, on_raw=seen.append):
                 break
 
-    threads = threading.active_count()
+    threads = set(threading.enumerate())
     asyncio.run(main())
-    eventually(lambda: threading.active_count() == threads)
+    eventually(lambda: set(threading.enumerate()) <= threads)
     assert_all_gone(seen[0]["event"]["delta"]["text"])
 
 

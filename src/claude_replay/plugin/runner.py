@@ -109,10 +109,10 @@ class Runner:
         if self._test:  # the run was interrupted
             self._notes += self._test.close(False)
         if scope := self._outermost:
-            errors = scope.new_errors()  # with no calls nothing is deleted: this run may have loaded fewer conftests
-            self._notes += [["error", reports.message(errors)]] * bool(errors) + scope.close(
-                not errors and scope.has_calls()
-            )
+            if errors := scope.new_errors():
+                self._notes.append(["error", reports.message(errors)])
+            # With no calls its cassette stays: this run may have loaded fewer conftest files.
+            self._notes += scope.close(not errors and scope.has_calls())
         getattr(self._config, "workeroutput", {})[NOTES] = self._notes
         self._config.pluginmanager.get_plugin("claude-summary").add(self._notes)  # type: ignore[union-attr]
         yield
