@@ -146,7 +146,7 @@ def firehose(name, deltas, words=(" word", " 단어", " and", ".\n")):
             delta["event"]["delta"]["text"] = words[number % len(words)]
             print(json.dumps(delta, separators=(",", ":"), ensure_ascii=False), file=out)
         print(json.dumps({**result, "result": ""}), file=out)
-    Path(name).write_text(f"""#!{PYTHON} -IS
+    Path(name).write_text(f"""#!{os.path.realpath(PYTHON)} -IS
 import json, os, sys
 for line in sys.stdin if "-v" not in sys.argv and "--version" not in sys.argv else ():
     if '"user"' in line:

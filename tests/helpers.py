@@ -39,7 +39,7 @@ class Real:
 
 def stand_in(path, source):
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(f"#!{sys.executable} -IS\n{PRELUDE}{textwrap.dedent(source)}")
+    path.write_text(f"#!{os.path.realpath(sys.executable)} -IS\n{PRELUDE}{textwrap.dedent(source)}")
     path.chmod(0o755)
     return str(path)
 
