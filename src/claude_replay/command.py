@@ -86,7 +86,7 @@ def capture(
 
             sandbox = stack.enter_context(Sandbox(stub_script.load(script)))
         with Recorder(find_cli(cli), Rules(**rules), sandbox) as recorder:
-            code = wrapped.run(list(command), recorder.folder, recorder.script, recorder.cli)
+            code = wrapped.run(list(command), recorder.folder, recorder.script, recorder.cli, writer.prepare)
         for warning in recorder.warnings:
             _say(warning)
         if recorder.takes or recorder.problems:

@@ -38,10 +38,10 @@ def call_lines(number: int, take: Take, recorder: Recorder, masks: Masks) -> Ite
             yield b'{"t":%d,"%s":%s}' % (time, kind.encode(), encoded)
 
 
-def known_secrets(recorder: Recorder) -> set[str]:
+def known_secrets(takes: list[Take]) -> set[str]:
     """A secret that one call knows may show up in another."""
     secrets = Secrets(os.environ)
-    for take in recorder.takes:
+    for take in takes:
         secrets.learn(take.env)
         for text in (*take.argv, *take.inputs.values(), *map(json.dumps, take.header().get("controls", ()))):
             secrets.learn_from_json(text)

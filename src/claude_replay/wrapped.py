@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +13,9 @@ from claude_replay.recorder import RecordError
 from claude_replay.shim import FORWARDED
 
 
-def run(command: list[str], folder: Path, script: str, cli: str | None = None) -> int:
+def run(
+    command: list[str], folder: Path, script: str, cli: str | None, meanwhile: Callable[[], None] = lambda: None
+) -> int:
     """The command shares our streams, and gets our signals. Returns its exit code, or minus its signal."""
     trap = Trap(str(folder), known=[cli] if cli else [])
     trap.launcher = str(launcher.write(folder / "bin", script))
@@ -31,6 +34,7 @@ def run(command: list[str], folder: Path, script: str, cli: str | None = None) -
 
     earlier = {number: signal.signal(number, forward) for number in FORWARDED}
     try:
+        meanwhile()
         return child.wait()
     finally:
         for number, handler in earlier.items():

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from claude_replay import redaction
 from claude_replay.recorder import Recorder, RecordError
 from claude_replay.take import Json
 from fake_claude import cassette, jsontext
@@ -26,6 +25,13 @@ def check_target(path: Path) -> None:
         tempfile.TemporaryFile(dir=next(folder for folder in path.resolve().parents if folder.exists())).close()
     except OSError as error:
         raise RecordError(f"cannot write the cassette {path}: {error.strerror}") from None
+
+
+def prepare() -> None:
+    """Load what `save` needs. Done while the CLI runs, it adds nothing to a recording's time."""
+    from claude_replay import redaction
+
+    redaction.known_secrets([])
 
 
 def save(path: Path, recorder: Recorder, **settings: str | list[str]) -> None:
@@ -51,9 +57,11 @@ def save(path: Path, recorder: Recorder, **settings: str | list[str]) -> None:
 
 
 def _lines(recorder: Recorder, settings: Json) -> Iterator[bytes]:
+    from claude_replay import redaction
+
     origin = "stub API" if recorder.sandbox else "live"
     header = {"claude_cassette": cassette.VERSION, "cli_version": recorder.cli_version(), "origin": origin}
     yield jsontext.encode({**header, **settings})
-    secrets = redaction.known_secrets(recorder)
+    secrets = redaction.known_secrets(recorder.takes)
     for number, take in enumerate(recorder.takes, 1):
         yield from redaction.call_lines(number, take, recorder, redaction.masks_for(take, recorder, secrets))

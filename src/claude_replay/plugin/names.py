@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-from functools import cache
 from pathlib import Path
 
 import pytest
@@ -11,7 +10,6 @@ _MAX_NAME_BYTES = 100
 _UNSAFE = re.compile(r"[^\w.\[\]@=+-]+")
 
 
-@cache
 def folder_for(source: Path, root: Path, shared: Path | None) -> str:
     """`shared` mirrors the tree below `root`, so that test files of the same name stay apart."""
     if shared and source.is_relative_to(root):
@@ -27,7 +25,7 @@ def qualified_name(node: pytest.Item | pytest.Collector) -> str:
 
 def file_name(name: str) -> str:
     """A digest keeps names distinct that were changed or cut, or that some disks would not tell apart by case."""
-    safe, case = _UNSAFE.sub("_", name), name.partition("[")[2]
+    safe, case = name if name.isidentifier() else _UNSAFE.sub("_", name), name.partition("[")[2]
     data = safe.encode()
     if safe == name and len(data) <= _MAX_NAME_BYTES and case == case.lower():
         return f"{name}.jsonl"

@@ -29,10 +29,10 @@ class Options:
         self.speed, self.hang_cap = _number(config, "claude_speed"), _number(config, "claude_hang_cap")
 
 
-def marker_settings(item: pytest.Item) -> dict[str, Any] | None:
+def marker_settings(item: pytest.Item, markers: list[pytest.Mark]) -> dict[str, Any] | None:
     """What a test's `claude_cassette` markers say, or None if it has none. Lists add up."""
     settings: dict[str, Any] | None = None
-    for marker in item.iter_markers("claude_cassette"):
+    for marker in [marker for marker in markers if marker.name == "claude_cassette"]:
         if marker.args or marker.kwargs.keys() - _MARKER_KEYS:
             raise pytest.UsageError(f"{item.nodeid}: claude_cassette takes the keywords {', '.join(_MARKER_KEYS)}")
         settings = settings or {}

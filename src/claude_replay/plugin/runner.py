@@ -89,10 +89,11 @@ class Runner:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        is_uneventful = report.when == "setup" and report.passed  # any error shows in the next report
-        if self._fixtures.watched or (self._test and not is_uneventful):
+        if self._fixtures.watched or (self._test and self._may_have_news(report, self._test)):
             with disk.real_disk():
                 self._review(item, report)
+        if report.when == "call" or not report.passed:
+            self._passed = report.passed and self._passed is not False
         if report.when == "teardown":
             self._end(report)
         return report
@@ -106,6 +107,7 @@ class Runner:
 
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self) -> Generator[None, None, None]:
+        self._board.refresh()
         if self._test:  # the run was interrupted
             self._notes += self._test.close(False)
         if scope := self._outermost:
@@ -118,18 +120,23 @@ class Runner:
         yield
 
     def _begin(self, item: pytest.Item) -> None:
-        self._passed, marked = None, marker_settings(item)
-        if item.get_closest_marker("no_claude_replay"):
+        markers = list(item.iter_markers())
+        self._passed, marked = None, marker_settings(item, markers)
+        if any(marker.name == "no_claude_replay" for marker in markers):
             self._board.push(None)
         elif self._options.mode or marked is not None or uses(item, "fake_claude"):
             self._test = self._open_test(item, marked or {})
+
+    def _may_have_news(self, report: pytest.TestReport, test: Scope) -> bool:
+        """Most tests never call the CLI, and must not be slowed. An error in a set-up shows in the next report."""
+        if not report.passed or isinstance(test, Record) or disk.is_faked():
+            return True
+        return report.when != "setup" and test.has_calls()
 
     def _review(self, item: pytest.Item, report: pytest.TestReport) -> None:
         scopes = [*self._fixtures.watched, *filter(None, [self._test])]
         self._fixtures.watched.clear()
         reports.add_errors(report, [error for scope in scopes for error in scope.new_errors()])
-        if report.when == "call" or not report.passed:
-            self._passed = report.passed and self._passed is not False
         if not report.failed:
             return
         reports.mask_secrets(report, self._options.redact, self._test.states() if self._test else ())
@@ -139,7 +146,9 @@ class Runner:
             report.outcome = "passed"  # a subtest's report is logged at once, and cannot be discarded with the rest
 
     def _end(self, report: pytest.TestReport) -> None:
-        self._board.remove(None, self._test, *(self._factory.scopes if self._factory else ()))
+        scopes = None, self._test, *(self._factory.scopes if self._factory else ())
+        # Under --claude-replay the next test is about to take over, and until then one cassette is as safe as another.
+        self._board.remove(*scopes, refresh=self._options.mode != "replay" or bool(self._factory) or not self._test)
         self._notes += self._test.close(bool(self._passed)) if self._test else []
         self._test = self._factory = None
         if self._notes:

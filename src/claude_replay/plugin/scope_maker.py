@@ -3,7 +3,7 @@
 import itertools
 import os
 import shlex
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,15 +21,14 @@ if TYPE_CHECKING:
 class ScopeMaker:
     def __init__(self, config: pytest.Config, options: Options, switchboard: Switchboard) -> None:
         self._config, self._options, self._switchboard = config, options, switchboard
+        self.cassette_folder = cache(partial(names.folder_for, root=config.rootpath, shared=options.cassette_dir))
+        self._relative = cache(partial(os.path.relpath, start=config.invocation_params.dir))
         self._numbers = itertools.count()
         self._folder = str(switchboard.folder)
         self.folders = {"project": str(config.rootpath)}
         tuning = {"ignore": options.ignore, "redact": options.redact, "flags": options.flags, "speed": options.speed}
         self._shared = {key: value for key, value in tuning.items() if value}
         self._shared.update(folders=self.folders, owner=os.getpid(), hang_cap=options.hang_cap or float("inf"))
-
-    def cassette_folder(self, source: Path) -> str:
-        return names.folder_for(source, self._config.rootpath, self._options.cassette_dir)
 
     def cassette(self, source: Path, name: str) -> str:
         return f"{self.cassette_folder(source)}/{names.file_name(name)}"
@@ -55,8 +54,7 @@ class ScopeMaker:
 
     def remedy(self, flag: str, source: Path, nodeid: str = "") -> str:
         """Names the command that selects a test or a file, from where pytest was started."""
-        here, path = str(self._config.invocation_params.dir), str(source)
-        shown = path[len(here) + 1 :] if path.startswith(here + os.sep) else os.path.relpath(path, here)
+        shown = self._relative(source)
         return f"To record it, run: pytest {flag} {shlex.quote(shown + ''.join(nodeid.partition('::')[1:]))}"
 
     @cached_property

@@ -1,7 +1,6 @@
 """Who answers for the CLI during a test, a fixture or an import: a cassette, the recorder or a fake."""
 
 import errno
-import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -27,21 +26,17 @@ class Scope:
     script: str | None = None
     missing_cli: str | None = None  # where the launcher would be, if starting the CLI is to fail
     is_fake = False
+    _was_called = False
 
     def __init__(self, settings: Json, in_process: bool = False) -> None:
         self.settings = settings
         self._in_process = in_process
         self._memory: State | None = None
         self._errors_seen = 0
-        self._encoded = b""
 
     @property
     def runs_in_process(self) -> bool:
         return self._in_process or disk.is_faked()
-
-    def encoded_settings(self) -> bytes:
-        self._encoded = self._encoded if self._encoded and not self.is_fake else json.dumps(self.settings).encode()
-        return self._encoded
 
     def spawn_in_process(self, argv: list[str], env: dict[str, str], cwd: str) -> Process:
         with disk.real_disk():
@@ -62,16 +57,18 @@ class Scope:
             yield FolderState(self.settings["state"])
 
     def has_calls(self) -> bool:
-        return self._memory is not None or os.access(self.settings["state"], os.F_OK)
+        self._was_called = self._was_called or self._memory is not None or os.access(self.settings["state"], os.F_OK)
+        return self._was_called
 
     def new_errors(self) -> list[str]:
-        errors = [entry["error"] for state in self.states() for entry in state.entries() if "error" in entry]
+        states = self.states() if self.has_calls() else ()
+        errors = [entry["error"] for state in states for entry in state.entries() if "error" in entry]
         seen, self._errors_seen = self._errors_seen, len(errors)
         return errors[seen:]
 
     def close(self, passed: bool) -> list[Note]:
-        """Removing the state folder also ends any fake that still hangs."""
-        if self.has_calls():
+        """Call `new_errors` first. Removing the state folder also ends any fake that still hangs."""
+        if self._was_called:
             shutil.rmtree(self.settings["state"], ignore_errors=True)
         return []
 
@@ -88,8 +85,6 @@ class Replay(Scope):
     missed = False
 
     def new_errors(self) -> list[str]:
-        if not self.has_calls():  # as with most tests
-            return []
         errors = super().new_errors()
         remedy = self.settings["remedy"]
         self.missed = self.missed or ("--claude-" in remedy and any(remedy in error for error in errors))

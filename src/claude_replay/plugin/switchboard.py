@@ -1,5 +1,6 @@
 """Connects every way of starting the CLI to whichever scope is innermost."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from claude_replay.plugin.scopes import Scope
 
 _HOME = "CLAUDE_LIB_HOME"
+_encode = json.JSONEncoder(check_circular=False).encode
 
 
 class Switchboard(process.Runtime):
@@ -37,7 +39,7 @@ class Switchboard(process.Runtime):
         self.trap = intercept.Trap(str(self.folder), known=[self.launcher, *filter(None, named)])
         self._stack: list[Scope | None] = []  # None lets the real CLI through
         self._patches: pytest.MonkeyPatch | None = None
-        self._users_home = os.environ.get(_HOME)
+        self._users_home, self._own_homes = os.environ.get(_HOME), f"{self.folder}/"
 
     @property
     def scope(self) -> "Scope | None":
@@ -47,9 +49,10 @@ class Switchboard(process.Runtime):
         self._stack.append(scope)
         self.refresh()
 
-    def remove(self, *scopes: "Scope | None") -> None:
+    def remove(self, *scopes: "Scope | None", refresh: bool = True) -> None:
         self._stack = [each for each in self._stack if each not in scopes]
-        self.refresh()
+        if refresh:
+            self.refresh()
 
     def refresh(self) -> None:
         scope = self.scope
@@ -61,13 +64,13 @@ class Switchboard(process.Runtime):
         if (script := scope.script or self.fake_script) != self._script:
             self._script = script
             launcher.write(self.folder / "bin", script)
-        data = scope.encoded_settings()
+        data = _encode(scope.settings).encode()
         self._settings_size = os.pwrite(self._settings, data.ljust(self._settings_size), 0)
 
     def use_home(self, folder: str | None) -> None:
         """Give claude_lib another folder than the user's, unless the tests have chosen one themselves."""
         current = os.environ.get(_HOME)
-        if self._patches and (current in (None, self._users_home) or str(current).startswith(str(self.folder))):
+        if self._patches and (current in (None, self._users_home) or str(current).startswith(self._own_homes)):
             os.environ[_HOME] = folder or ""
 
     def close(self) -> None:
