@@ -169,13 +169,8 @@ class Stage:
         init = self._follow_options(find(events, "init"))
         if not find(events, "result")["is_error"]:
             events = self._with_reply(events, answer.get("reply", scenario.text * scenario.times or None))
-        if (
-            self._tools
-            or self.setup
-            or "mcp_config" in self.call.options
-            or "tool_calls" in answer
-            or ("permission_prompt_tool" in self.call.options)
-        ):
+        has_callbacks = self.setup or self.call.options.keys() & {"mcp_config", "permission_prompt_tool"}
+        if self._tools or has_callbacks or "tool_calls" in answer:
             from fake_claude.tool_steps import ToolSteps
 
             self._tools = self._tools or ToolSteps(self)

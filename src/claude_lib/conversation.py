@@ -102,7 +102,7 @@ class Conversation(Route):
         return self._last_good is not None or not turn.began
 
     def _drop_for_good(self) -> Steps[None]:
-        """Whoever resumes later knows nothing of the turns that we had yet to drop."""
+        """For whoever resumes later. If someone already has, the CLI refuses the rewind, and their turns are safe."""
         unwanted, self._unwanted = self._unwanted, []
         if unwanted:
             with suppress(ClaudeError):

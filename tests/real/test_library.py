@@ -173,6 +173,15 @@ def test_a_failed_turn_is_gone_for_whoever_resumes(real, how):
     assert api.history("ONE", "FAIL", "TWO") == ["ONE", "TWO"]
 
 
+def test_ending_a_session_never_drops_someone_elses_turn(real):
+    api = real({"when": "^FAIL$", "text": "a b", "stall": 1}, FINE)
+    with create_session("ONE") as session:
+        abandon(session, "FAIL")
+        resume_session(session.session_id).send("THEIRS")
+    resume_session(session.session_id).send("TWO")
+    assert api.history("ONE", "THEIRS", "TWO") == ["ONE", "THEIRS", "TWO"]
+
+
 def test_several_failed_turns_are_all_dropped(real):
     api = real({"when": "FAIL", "text": "a b", "stall": 1}, FINE)
     session = resume_session(create_session("ONE").session_id)
