@@ -43,6 +43,10 @@ class Exit(Exception):
         self.code = code
 
 
+class Interrupted(Exception):
+    """The client has interrupted the turn."""
+
+
 class Signal(BaseException):
     def __init__(self, number: int) -> None:
         self.number = number

@@ -23,8 +23,8 @@ _NEED_NO_GRANT = ("Read", "Glob", "Grep", "Skill", "Task", "ToolSearch", "Struct
 class Denied(Exception):
     """A tool may not run. `source` is who said so: "config", "hook" or "user_reject"."""
 
-    def __init__(self, source: str, message: str) -> None:
-        self.source, self.message = source, message
+    def __init__(self, source: str, message: str, interrupts: bool = False) -> None:
+        self.source, self.message, self.interrupts = source, message, interrupts
 
 
 class Callbacks:
@@ -62,13 +62,19 @@ class Callbacks:
             return False
         if self._stage.permission_mode == "acceptEdits" and name in ("Write", "Edit", "NotebookEdit"):
             return False
+        return name not in _NEED_NO_GRANT and not self.is_listed(name, "allowed_tools")
+
+    def is_listed(self, name: str, option: str) -> bool:
         server = name.rpartition("__")[0]
-        rules = {rule.partition("(")[0] for rule in tool_names(self._options.get("allowed_tools", ()))}
-        return name not in _NEED_NO_GRANT and not rules & {name, server, f"{server}__*"}
+        rules = tool_names(self._options.get(option, ()))
+        names = {rule.partition("(")[0] for rule in rules} if option == "allowed_tools" else set(rules)
+        return bool(names & {name, server, f"{server}__*"})
 
     def permit(self, use: Json, needs_grant: bool) -> Play[Json]:
         """The input that a tool may run with. Raises `Denied`."""
         name, input = use["name"], use["input"]
+        if self.is_listed(name, "disallowed_tools"):
+            raise Denied("config", f"No such tool available: {name}")
         for answer in (yield from self.hooks("PreToolUse", tool_name=name, tool_input=input, tool_use_id=use["id"])):
             output = answer.get("hookSpecificOutput") or {}
             decision = output.get("permissionDecision") or answer.get("decision")
@@ -109,7 +115,7 @@ class Callbacks:
         reply = yield from self._ask(request, **facts, **self._server_of(facts), permission_suggestions=suggestions)
         answer = reply.get("response") or {}
         if answer.get("behavior") != "allow":
-            raise Denied("user_reject", str(answer.get("message") or reply.get("error")))
+            raise Denied("user_reject", str(answer.get("message") or reply.get("error")), bool(answer.get("interrupt")))
         return answer.get("updatedInput") or use["input"]  # type: ignore[no-any-return]
 
     def _server_of(self, facts: Json) -> Json:

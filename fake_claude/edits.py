@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from fake_claude import jsontext
-from fake_claude.templates import TIME, find
+from fake_claude.templates import MESSAGE_ID, TIME, find
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from fake_claude.templates import Templates
 
 STRUCTURED_TOOL = "StructuredOutput"
-_EMPTY: Json = {"string": "", "integer": 0, "number": 0, "boolean": False, "null": None}
+_FORMATS = {"date": "2000-01-01", "date-time": "2000-01-01T00:00:00Z", "uuid": MESSAGE_ID, "uri": "https://example.com"}
+_EMPTY: Json = {"integer": 0, "number": 0, "boolean": False, "null": None}
 
 
 def delta_text(event: Json) -> str | None:
@@ -49,6 +50,14 @@ def with_tool_calls(events: list[Json], calls: list[list[Any]], templates: Templ
     return events[:start] + [{**event, TIME: events[start][TIME]} for event in steps] + events[start:]
 
 
+def at_max_turns(events: list[Json], limit: int, templates: Templates) -> list[Json]:
+    """The turn's opening, and then the ending that `--max-turns` gives."""
+    recorded = templates.events("max_turns")
+    result = find(recorded, "result")
+    result.update(num_turns=1, errors=[error.replace("1", str(limit)) for error in result["errors"]])
+    return events[: events.index(find(events, "init")) + 1] + recorded[recorded.index(result) :]
+
+
 def with_structured_output(events: list[Json], value: Any, templates: Templates) -> list[Json]:
     """The turn, ending as it does under `--json-schema`: with the answer handed to a tool instead of said."""
     recorded = templates.events("structured_output")
@@ -75,12 +84,18 @@ def example(schema: Any, root: Any = None, depth: int = 0) -> Any:
     kind = schema.get("type", "object")
     kind = kind[0] if isinstance(kind, list) else kind
     if kind == "array":
-        return [example(schema.get("items"), root, depth + 1) for _ in range(schema.get("minItems", 0))]
+        items = schema.get("prefixItems") or schema.get("items")
+        return [
+            example(item, root, depth + 1)
+            for item in (items if isinstance(items, list) else [items] * schema.get("minItems", 0))
+        ]
     if kind == "object":
         return {
             key: example(jsontext.dig(schema, "properties", key), root, depth + 1) for key in schema.get("required", ())
         }
-    return "x" * schema.get("minLength", 0) if kind == "string" else schema.get("minimum", _EMPTY.get(kind))
+    if kind == "string":
+        return _FORMATS.get(schema.get("format", "")) or "x" * schema.get("minLength", 0)
+    return schema["exclusiveMinimum"] + 1 if "exclusiveMinimum" in schema else schema.get("minimum", _EMPTY.get(kind))
 
 
 def _pieces(text: str) -> list[str]:

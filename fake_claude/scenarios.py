@@ -9,7 +9,7 @@ from fake_claude.templates import find
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable
 
     from fake_claude.actions import Json, Play
     from fake_claude.stage import Stage
@@ -77,20 +77,20 @@ def _after_init(events: list[Json], *extra: Json) -> list[Json]:
 
 
 def _result_only(stage: Stage, events: list[Json]) -> Play[None]:
-    yield from stage.play([find(events, "result")])
+    stage.reshape = lambda event: event if event["type"] == "result" else None
+    yield from stage.play(events)
 
 
 def _legacy(stage: Stage, events: list[Json]) -> Play[None]:
-    yield from stage.play([legacy for event in events for legacy in _legacy_events(event)])
+    stage.reshape = _legacy_event
+    yield from stage.play(events)
 
 
-def _legacy_events(event: Json) -> Iterator[Json]:
-    if delta_text(event) is not None:
-        yield event["event"]
-    elif tool_use(event) or event["type"] == "user":
-        yield event["message"]["content"][0]
-    elif event["type"] == "result":
-        yield event
+def _legacy_event(event: Json) -> Json | None:
+    inner: Json | None = event["event"] if delta_text(event) is not None else None
+    if tool_use(event) or event["type"] == "user":
+        inner = next(iter(event["message"]["content"]), None) if not event.get("isReplay") else None
+    return event if event["type"] == "result" else inner
 
 
 def _first_words(events: list[Json]) -> list[Json]:
@@ -163,11 +163,13 @@ def _flood(stage: Stage, events: list[Json]) -> Play[None]:
 
 
 def _split_utf8(stage: Stage, events: list[Json]) -> Play[None]:
-    data = b"".join([*map(stage.render, events), stage.printer.finish()])
-    cuts = [index + 1 for index, byte in enumerate(data) if byte >= 0xC0][:200]
-    for start, end in zip([0, *cuts], [*cuts, len(data)], strict=True):
-        yield "out", data[start:end]
-        yield "pause", 0.001
+    stage.split = _inside_characters
+    yield from stage.play(events)
+
+
+def _inside_characters(data: bytes) -> list[bytes]:
+    cuts = [index + 1 for index, byte in enumerate(data) if byte >= 0xC0][:20]
+    return [data[start:end] for start, end in zip([0, *cuts], [*cuts, len(data)], strict=True)]
 
 
 def _slow(stage: Stage, events: list[Json]) -> Play[None]:

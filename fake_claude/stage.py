@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fake_claude import answers, control, edits, jsontext, scenarios
-from fake_claude.actions import SIGINT, Exit, FakeError, Signal
+from fake_claude.actions import SIGINT, Exit, FakeError, Interrupted, Signal
 from fake_claude.client import FOREVER, prompt_of
 from fake_claude.conversations import Conversation, NotFound
 from fake_claude.flags import tool_names
@@ -29,10 +29,6 @@ _KEYS_OF_A_MESSAGE_ID = (
 )
 
 
-class Interrupted(Exception):
-    """The client sent `interrupt` during a turn."""
-
-
 def hang(call: Call, client: Client, serve: Callable[[Json], Play[None]]) -> Play[None]:
     cap = call.settings.get("hang_cap", FOREVER)
     yield from client.wait(lambda: False, cap, serve)
@@ -51,6 +47,7 @@ class Stage:
         self.permission_mode = call.options.get("permission_mode", "default")
         self.exit_code = 0
         self._tools: ToolSteps | None = None
+        self._print_plainly()
         self._ids = 0
         self._results = 0
         self._said: list[str] | None = None  # the words streamed so far, while a turn is open
@@ -104,11 +101,21 @@ class Stage:
         yield from hang(self.call, self.client, self.serve)
 
     def print(self, event: Json) -> Play[None]:
-        yield from self.write(self.render(event))
+        shown = event if event["type"].startswith("control_") else self.reshape(event)
+        yield from self.write(self.render(shown) if shown else b"")
 
     def write(self, data: bytes) -> Play[None]:
-        if data:
-            yield "out", data
+        first, *others = self.split(data)
+        if first:
+            yield "out", first
+        for piece in others:
+            yield "pause", 0.001
+            yield "out", piece
+
+    def _print_plainly(self) -> None:
+        """A scenario may replace these for its turn."""
+        self.reshape: Callable[[Json], Json | None] = lambda event: event
+        self.split: Callable[[bytes], list[bytes]] = lambda data: [data]
 
     def render(self, event: Json) -> bytes:
         event = {key: value for key, value in event.items() if key != TIME}
@@ -156,6 +163,7 @@ class Stage:
         self.templates.turn = self.call.state.count("turns")
         self.templates.message_id = str(message.get("uuid") or MESSAGE_ID)
         self._said = []
+        self._print_plainly()
         events = self.templates.events(scenario.recording or name)
         if events:
             events = yield from self._adapt(events, answer, scenario, message)
@@ -168,7 +176,7 @@ class Stage:
     def _adapt(self, events: list[Json], answer: Json, scenario: scenarios.Scenario, message: Json) -> Play[list[Json]]:
         init = self._follow_options(find(events, "init"))
         if not find(events, "result")["is_error"]:
-            events = self._with_reply(events, answer.get("reply", scenario.text * scenario.times or None))
+            events = self._with_reply(events, answer.get("reply"), scenario.text * scenario.times)
         has_callbacks = self.setup or self.call.options.keys() & {"mcp_config", "permission_prompt_tool"}
         if self._tools or has_callbacks or "tool_calls" in answer:
             from fake_claude.tool_steps import ToolSteps
@@ -192,7 +200,7 @@ class Stage:
         init["permissionMode"] = "bypassPermissions" if skips else self.permission_mode
         return init
 
-    def _with_reply(self, events: list[Json], reply: object) -> list[Json]:
+    def _with_reply(self, events: list[Json], reply: object, default_text: str) -> list[Json]:
         schema = jsontext.parse(self.call.options.get("json_schema", "")) or self.setup.get("jsonSchema")
         if isinstance(reply, dict) or (reply is None and schema):
             value = edits.example(schema) if reply is None else reply
@@ -200,7 +208,9 @@ class Stage:
                 return edits.with_structured_output(events, value, self.templates)
             find(events, "result")["structured_output"] = value
             reply = jsontext.to_text(jsontext.encode(value))
-        return events if reply is None else edits.with_text(events, str(reply), self.printer.partial)
+        if reply is None and not default_text:
+            return events
+        return edits.with_text(events, default_text if reply is None else str(reply), self.printer.partial)
 
     def _settle(self, result: Json, overlay: Json) -> None:
         """A cost in the overlay is this turn's, like the recorded one. The CLI prints the running total."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from fake_claude import edits, jsontext
+from fake_claude.actions import Interrupted
 from fake_claude.callbacks import Callbacks, Denied
 from fake_claude.templates import find
 
@@ -31,9 +32,12 @@ class ToolSteps:
             yield from callbacks.connect()
         yield from callbacks.hooks("UserPromptSubmit", prompt=prompt)
         resolved = [[callbacks.resolve(name, init["tools"]), *rest] for name, *rest in calls]
-        init["tools"] += callbacks.tools
+        init["tools"] += [name for name in callbacks.tools if not callbacks.is_listed(name, "disallowed_tools")]
         init["mcp_servers"] = [{"name": name, "status": "connected", "source": "sdk"} for name in callbacks.servers]
         self._denials = []
+        if 0 < (limit := int(float(self._stage.call.options.get("max_turns") or 0))) <= len(calls):
+            events, resolved = edits.at_max_turns(events, limit, self._stage.templates), resolved[:limit]
+        find(events, "result")["permission_denials"] = []
         return edits.with_tool_calls(events, resolved, self._stage.templates) if calls else events
 
     def play(self, event: Json) -> Play[None]:
@@ -44,7 +48,7 @@ class ToolSteps:
             yield from self._run(event)
         else:
             if event["type"] == "result":
-                event["permission_denials"] = self._denials
+                event["permission_denials"] = self._denials or event["permission_denials"]
                 yield from self._callbacks.hooks("Stop", last_assistant_message=event.get("result", ""))
             yield from self._stage.print(event)
 
@@ -57,6 +61,8 @@ class ToolSteps:
             input = yield from self._callbacks.permit(use, needs_grant)
         except Denied as denial:
             yield from self._deny(use, event, denial, recorded_denial)
+            if denial.interrupts:
+                raise Interrupted from None
             return
         if use["name"] in self._callbacks.tools:
             _set_outcome(event, *(yield from self._callbacks.call_tool(use, input)))

@@ -51,6 +51,10 @@ class Agent:
         if self.output:
             yield f"--json-schema={json.dumps(self.output.schema)}"
 
+    def full_name(self, name: str) -> str:
+        """The CLI's name for a tool, which for one of ours has a prefix."""
+        return TOOL_PREFIX + name if self._toolbox and name in self._toolbox.names else name
+
     def setup(self) -> Json:
         """Fields for `initialize`. Only a hook sees every tool: `can_use_tool` misses those that are allowed."""
         hooks = {"hooks": {"PreToolUse": [_HOOK]}} if self._approve else {}

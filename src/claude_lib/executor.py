@@ -94,7 +94,8 @@ class Call:
             try:
                 return (yield from self._converse(connection))
             except ClaudeError:
-                if self._turn.heard or not connection.ended:  # else it died while it waited, before our prompt
+                died_waiting = connection.ended and connection.process.left_input_unread and not self._turn.began
+                if not died_waiting:
                     raise
         self._turn = Turn(self._prompt)
         return (yield from self._converse(self._route.connect(self._settings)))

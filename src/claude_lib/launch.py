@@ -68,7 +68,8 @@ class Launch:
         yield from (f"--{name.replace('_', '-')}={given[name]}" for name in _PLAIN_FLAGS if name in given)
         for name, flag in (("allowed_tools", "--allowedTools"), ("disallowed_tools", "--disallowedTools")):
             rules = given.get(name, ())
-            yield from (f"{flag}={rule}" for rule in ([rules] if isinstance(rules, str) else rules))
+            rules = [rules] if isinstance(rules, str) else rules
+            yield from (f"{flag}={agent.full_name(rule) if agent else rule}" for rule in rules)
         if "system_prompt" in given:
             yield f"--system-prompt-file={self._file('system-prompt', given['system_prompt'])}"
         if "mcp_config" in given:

@@ -1,9 +1,11 @@
 """The one owner of a CLI process: its pipes, and its end."""
 
 import atexit
+import fcntl
 import os
 import signal
 import subprocess
+import termios
 import time
 from collections import deque
 from contextlib import suppress
@@ -22,6 +24,7 @@ class Process:
 
     exit_code: int | None = None
     was_signalled = False
+    left_input_unread = False  # known once it has exited
     skipped_seconds = 0.0  # time that only seemed to pass, for a process with a virtual clock
 
     def __init__(self) -> None:
@@ -103,6 +106,8 @@ class Child(Process):
             if data == b"":  # None means "not yet"
                 file.close()
         self._keep_stderr(errors or b"")
+        if exited and not self._in.closed and any(fcntl.ioctl(self._in, termios.FIONREAD, bytes(4))):
+            self.left_input_unread = True
         return output or (None if exited else b"")
 
     def wait(self, seconds: float, *, real: bool = False) -> Wait:
@@ -162,6 +167,7 @@ class Child(Process):
             return
         except (BrokenPipeError, ValueError):  # it has stopped reading; its output will say why
             self._unsent.clear()
+            self.left_input_unread = True
         if self._closing:
             self._in.close()
 

@@ -50,7 +50,6 @@ class Turn:
         self.result: Json | None = None  # the one that counts
         self.answered = False  # a result has come, and no new work since
         self.began = False  # the CLI has taken the prompt
-        self.heard = False
         self.rewound = False
         self.init: Json = {}
         self.last_words = ""  # the text of the latest assistant message
@@ -90,7 +89,6 @@ class Turn:
 
     def feed(self, raw_events: list[Json]) -> list[Event]:
         events: list[Event] = []
-        self.heard = self.heard or bool(raw_events)
         for raw in raw_events:
             if self._on_raw:
                 self._on_raw(raw)

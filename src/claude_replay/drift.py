@@ -42,8 +42,10 @@ def check(cassette: Cassette, cli: str, run_tools: bool) -> Iterator[Verdict]:
             old = recorded_run(list(recording.frames()))
             steps = stub_script.validate(recording.header.get("stub") or _steps_from(old))
             reason = (not run_tools and _risk(recording, steps)) or bench.obstacle(recording, old)
-            live = cassette.header.get("origin") == "live"
-            found = [] if reason else shapes.compare(old, bench.run(recording, old, steps), live=live)
+            new = old if reason else bench.run(recording, old, steps)
+            if run_tools and shapes.tools_fared_worse(old, new):
+                new, reason = old, "a tool failed in the empty folder, so the runs cannot be compared"
+            found = shapes.compare(old, new, live=cassette.header.get("origin") == "live")
             yield Verdict(cassette.path, recording.number, found, reason or "")
 
 

@@ -85,7 +85,7 @@ class InProcess(Process):
         try:
             self._perform(*how(value))
         except StopIteration as end:
-            self.exit_code = end.value
+            self.exit_code, self.left_input_unread = end.value, bool(self._stdin)
 
     def _perform(self, name: str, argument: Any = None) -> None:
         """There is no child to orphan, so that action does nothing."""

@@ -47,6 +47,8 @@ def compare(old: Run, new: Run, *, live: bool = False) -> list[Difference]:
     if not live and bool(old.stderr.strip()) != bool(new.stderr.strip()):
         change, text = ("added", new.stderr) if new.stderr.strip() else ("removed", old.stderr)
         found.append(Difference(change, f"stderr: {text.strip().splitlines()[0]}"))
+    if (was := _failures(old, "result")) != (now := _failures(new, "result")) and len(was) == len(now):
+        found.append(Difference("changed", f"result: is_error was {was}, is {now}".lower()))
     before, after = _shapes(old.events), _shapes(new.events)
     for kind in dict.fromkeys([*before, *after]):
         if kind in before and kind in after:
@@ -60,6 +62,16 @@ def compare(old: Run, new: Run, *, live: bool = False) -> list[Difference]:
     if any(_order(old.events, kinds) != _order(new.events, kinds) for kinds in threads):
         found.append(Difference("changed", "the order of events"))
     return found
+
+
+def tools_fared_worse(old: Run, new: Run) -> bool:
+    return sum(_failures(new, "tool_result")) > sum(_failures(old, "tool_result"))
+
+
+def _failures(run: Run, kind: str) -> list[bool]:
+    contents = (dig(event, "message", "content") for event in run.events)
+    parts = [*run.events, *(block for content in contents if isinstance(content, list) for block in content)]
+    return [bool(part.get("is_error")) for part in parts if dig(part, "type") == kind]
 
 
 def _order(events: Iterable[Any], kinds: set[str]) -> list[str]:

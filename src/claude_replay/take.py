@@ -1,5 +1,6 @@
 """One call while it is being recorded: raw, and in memory only."""
 
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ Json = dict[str, Any]
 RawFrame = tuple[int, str, Any]  # milliseconds, kind, and a line's bytes or the frame's value
 
 _SESSION = re.compile(rb'"session_id":\s*"([\w-]+)"')
+_TURNING_POINT = re.compile(rb'"(?:result|tool_use|tool_result|control_request|init|task_started)"')
 _VERSION = re.compile(rb'"claude_code_version":\s*"([\w.-]+)"')
 
 
@@ -27,6 +29,8 @@ class Take:
         self.watch: FileWatch | None = None
         self.busy = not self.line.streams_input and not self.line.is_command
         self.pid: int | None = None
+        self._tool_calls: list[str] = []
+        self._shows_its_tools = False  # false for a stand-in, and once a background task may be at work
         self._started = time.monotonic()
         self._open: dict[str, bytearray] = {}  # by channel, a line that has begun
 
@@ -92,14 +96,32 @@ class Take:
                 self.watch.changes()
             self.busy = self.busy or kind == "user"
         elif channel == "out" and self.busy:
-            streams = self.line.options.get("output_format") == "stream-json"
-            kind = jsontext.dig(jsontext.parse(line), "type") if b'"result"' in line or b'"control_' in line else None
-            if not streams or kind in ("result", "control_request"):
+            if self.line.options.get("output_format") == "stream-json":
+                self._follow(jsontext.parse(line) if _TURNING_POINT.search(line) else None, line)
+            else:
                 self._note_files(before=line)
-                self.busy = streams and kind != "result"
+                self.busy = False
 
-    def _note_files(self, before: bytearray | None = None) -> None:
-        if self.watch and self.busy and (changes := self.watch.changes()):
+    def _follow(self, event: Any, line: bytearray) -> None:
+        """The real CLI changes files through tools. Once the last is done, a change is the client's own."""
+        kind = jsontext.dig(event, "type")
+        if kind == "assistant":
+            self._tool_calls.append(jsontext.to_text(line))
+        elif jsontext.dig(event, "subtype") in ("init", "task_started"):
+            self._shows_its_tools = "claude_code_version" in event
+        elif kind == "result" and self._shows_its_tools and self.watch and self.watch.is_default:
+            self._note_files(before=line, unless_named=True)
+        elif kind in ("user", "result", "control_request"):
+            self._note_files(before=line)
+        self.busy = kind != "result"
+
+    def _note_files(self, before: bytearray | None = None, unless_named: bool = False) -> None:
+        changes = self.watch.changes() if self.watch and self.busy else []
+        named = "".join(self._tool_calls) if changes else ""
+        if unless_named and (clients := {each.path for each in changes if os.path.basename(each.path) not in named}):
+            changes = [change for change in changes if change.path not in clients]
+            self.frames[:] = [frame for frame in self.frames if frame[1] != "file" or frame[2].path not in clients]
+        if changes:
             lines = (index for index in reversed(range(len(self.frames))) if self.frames[index][2] is before)
             place = next(lines, len(self.frames))
             moment = self.frames[place - 1][0] if place else 0

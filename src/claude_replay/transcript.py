@@ -28,12 +28,15 @@ def _entries(recording: Recording) -> Iterator[tuple[str, object]]:
     line = CommandLine(recording.argv)
     if not line.streams_input:
         yield from (("user", prompt) for prompt in recording.prompts)
-    said = False
+    said, words = False, []
     for frame in recording.frames():
+        words.append(str(dig(frame.value, "event", "delta", "text") or ""))
         for label, text in _frame_entries(frame, line.streams_input):
+            if label in ("signal", "exit") and any(words):
+                yield "claude", "".join(words) + " (cut short)"
             if label != "answer" or not said:  # a result repeats the last message
                 yield "claude" if label == "answer" else label, text
-            said = label == "claude"
+            said, words = label == "claude" or (said and label == "file"), []
 
 
 def _frame_entries(frame: Frame, streams_input: bool) -> Iterator[tuple[str, object]]:

@@ -72,8 +72,15 @@ def test_tool_calls_reach_the_python_sdks_callbacks(fake_claude):
     assert fake.calls[0].tool_results == [{"name": "add", "input": {"a": 1, "b": 2}, "content": "3", "is_error": False}]
 
 
-@pytest.mark.parametrize("verdict", [sdk.PermissionResultAllow(), sdk.PermissionResultDeny(message="No.")])
-def test_the_client_decides_a_permission(fake_claude, verdict):
+@pytest.mark.parametrize(
+    ("verdict", "outcome"),
+    [
+        (sdk.PermissionResultAllow(), (0, False)),
+        (sdk.PermissionResultDeny(message="No."), (1, False)),
+        (sdk.PermissionResultDeny(message="Stop.", interrupt=True), (0, True)),
+    ],
+)
+def test_the_client_decides_a_permission(fake_claude, verdict, outcome):
     fake_claude("permission_denied")
 
     async def permit(name, input, context):
@@ -84,7 +91,8 @@ def test_the_client_decides_a_permission(fake_claude, verdict):
             await client.query("a")
             return [message async for message in client.receive_response()][-1]
 
-    assert len(asyncio.run(main()).permission_denials) == (verdict.behavior == "deny")
+    result = asyncio.run(main())
+    assert (len(result.permission_denials), result.is_error) == outcome
 
 
 def test_interrupt(fake_claude):

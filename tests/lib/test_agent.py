@@ -3,6 +3,7 @@ import functools
 import sys
 import threading
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
@@ -209,3 +210,15 @@ def test_without_pydantic_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pydantic", None)
     with pytest.raises(ImportError, match=r"claude-lib\[agents\]"):
         execute_one_shot("go", tools=[add])
+
+
+@pytest.mark.parametrize("scenario", ["result_only", "legacy_events", "split_utf8", "huge_line"])
+def test_tools_and_typed_answers_work_in_awkward_scenarios(fake_claude, scenario):
+    class Strict(pydantic.BaseModel):
+        day: date
+        count: pydantic.PositiveInt
+        pair: tuple[int, str]
+
+    fake = fake_claude(scenario, tool_calls=[("add", {"a": 3})], result={"permission_denials": [{}]}, in_process=True)
+    result = execute_one_shot("go", tools=[add], output_type=Strict)
+    assert (outcomes(fake), result["output"].count, result["permission_denials"]) == ([("3", False)], 1, [{}])

@@ -104,3 +104,12 @@ def test_closing_during_a_map_loses_no_result(fake_claude):
     fake_claude(in_process=True)
     workers = Pool(size=1)
     assert [result["result"] for result in workers.map(["a", "b", "c"], lambda *_: workers.close())] == [HELLO] * 3
+
+
+@pytest.mark.parametrize("in_process", [False, True])
+@pytest.mark.parametrize("scenario", ["rate_limit_stderr", "empty_output"])
+def test_a_prompt_that_a_spare_has_read_is_not_sent_again(fake_claude, scenario, in_process):
+    fake = fake_claude([scenario, "success"], in_process=in_process)
+    with Pool(size=1) as workers, pytest.raises(ClaudeError):
+        workers.run("p")
+    assert len(fake.calls) == 1

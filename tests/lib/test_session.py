@@ -136,3 +136,9 @@ def test_an_option_for_one_turn_changes_nothing_else(fake_claude, work, monkeypa
     monkeypatch.chdir("/")
     session.send("b", timeout=50)
     assert {(call.cwd, call.options["append_system_prompt"]) for call in fake.calls} == {(str(work), "Be brief.")}
+
+
+def test_a_kept_process_that_leaves_without_reading_the_prompt_is_resumed(script):
+    cli = script("import select; result(json.loads(input())['message']['content']); select.select([0], [], [])")
+    with create_session("a", cli_path=cli, keep_alive=True) as session:
+        assert session.send("b")["result"] == "b"

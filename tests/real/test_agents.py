@@ -127,3 +127,14 @@ def test_success_without_a_structured_answer_is_a_parse_error(real):
     with pytest.raises(ClaudeError) as raised:
         execute_one_shot("go", output_type=Answer)
     assert raised.value.error_type == "parse_error"
+
+
+@pytest.mark.parametrize("faked", [False, True], ids=["real", "fake"])
+def test_limits_on_tools_hold_on_the_real_cli_and_the_fake(real, request, skills, faked):
+    real(tool("mcp__claude_lib__add", a=1, b=2))
+    if faked:
+        request.getfixturevalue("fake_claude")(tool_calls=[("add", {"a": 1, "b": 2})] * 3)
+    for options, runs in (({"disallowed_tools": ["add"]}, 0), ({}, 2)):
+        with pytest.raises(ClaudeError, match=r"\(2\)") as raised:
+            execute_one_shot("go", tools=[add], max_turns=2, **options)
+        assert (raised.value.reason, len(ran)) == ("max_turns", runs)

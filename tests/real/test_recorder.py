@@ -1,6 +1,7 @@
 """Recordings of the real CLI."""
 
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -147,3 +148,25 @@ def test_under_pytest_the_script_starts_anew_for_each_test():
 def test_a_pools_spares_are_no_drift():
     capture([{"text": "ok"}], sys.executable, "-c", "from claude_lib import *\nwith Pool(2) as pool: pool.run('a')")
     assert drift("../tape.jsonl")[:2] == (0, set())
+
+
+def test_a_file_that_the_program_writes_as_text_arrives_is_its_own(real, recording, tmp_path):
+    real({"text": "first", **tool("Bash", command="echo made >$(echo m)ade.txt")}, {"text": "a b c", "delay": 0.05})
+    with recording(pinned.CLI) as claude:
+        for event in execute_one_shot("hi", cli_path=claude, stream=True, approve=lambda *_: True):
+            if event["type"] == "text":
+                with open("answer.txt", "a") as file:
+                    file.write(event["content"])
+    assert re.findall(r'"file":{"path":"(.*?)"', (tmp_path / "tape.jsonl").read_text()) == ["made.txt"]
+
+
+def test_drift_tells_a_changed_outcome_from_a_missing_file():
+    Path("a.txt").write_text("text")
+    capture(
+        [tool("Bash", command="cat a.txt"), {"text": "ok"}], "claude", "-p", "hi", "--output-format=json", "--verbose"
+    )
+    assert "cannot be compared" in drift("../tape.jsonl", "--run-tools")[2][0]
+    Path("t.jsonl").write_text(
+        Path(BUILTINS, "success.jsonl").read_text().replace('"is_error":false', '"is_error":true')
+    )
+    assert drift("t.jsonl")[:2] == (1, {"changed result: is_error was [true], is [false]"})

@@ -95,3 +95,9 @@ def test_a_bad_stub_script(work, text, message):
     Path("s.json").write_text(text)
     with pytest.raises(stub_script.ScriptError, match=f"s.json: .*{message}"):
         stub_script.load(Path("s.json"))
+
+
+def test_show_has_the_words_of_a_call_that_was_cut_short(work):
+    kept = SUCCESS.read_text().partition('" can"')[0].splitlines()[:-1]
+    Path("t.jsonl").write_text("\n".join([*kept, '{"t":900,"exit":-9}']))
+    assert "claude  Hello! How (cut short)" in invoke("show", "t.jsonl").stdout

@@ -5,7 +5,9 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from datetime import date
+from enum import Enum
+from pathlib import Path, PurePath
 from typing import Any, Self, TypedDict, Unpack
 
 from claude_replay import launcher
@@ -44,6 +46,8 @@ def _checked(answer: Mapping[str, Any]) -> Json:
 def _plain(value: Any) -> object:
     if isinstance(value, bytes):
         return jsontext.to_text(value)
+    if isinstance(value, Enum | date | PurePath):
+        return value.value if isinstance(value, Enum) else str(value)
     if hasattr(value, "model_dump"):
         return value.model_dump(mode="json", by_alias=True)
     if dataclasses.is_dataclass(type(value)):
