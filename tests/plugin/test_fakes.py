@@ -79,12 +79,15 @@ def test_a_cassette_by_name(fake_claude, in_process):
 
 
 def test_pyfakefs_gets_the_in_process_fake_by_itself(fs, fake_claude):
-    fs.create_file("/work/agent.md", contents="Be brief.")
+    fs.create_file("/project/agent.md", contents="Be brief.")
     fake = fake_claude(["success", "hang"], files={"out.txt": "made"})
-    assert ask(cwd="/work", instructions="/work/agent.md") == HELLO
+    assert ask(cwd="/project", instructions="/project/agent.md") == HELLO
     with pytest.raises(ClaudeError, match="timeout"):
-        ask(cwd="/work")
-    assert (Path("/work/out.txt").read_text(), fake.calls[0].options["append_system_prompt"]) == ("made", "Be brief.")
+        ask(cwd="/project")
+    assert (Path("/project/out.txt").read_text(), fake.calls[0].options["append_system_prompt"]) == (
+        "made",
+        "Be brief.",
+    )
     fake_claude(cassette=f"{BUILTINS}/success.jsonl")
     assert ask("Hello") == HELLO
 
