@@ -55,6 +55,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_collection_finish(session: pytest.Session) -> None:
+    if session.config.pluginmanager.has_plugin(_RUNNER):
+        return
     for item in session.items:
         if "fake_claude" in getattr(item, "fixturenames", ()) or item.get_closest_marker("claude_cassette"):
             _runner(session.config)

@@ -7,7 +7,7 @@ from typing import Any
 
 
 def is_faked() -> bool:
-    return hasattr(os, "filesystem")
+    return "filesystem" in vars(os)  # asked for each report, and a failing `hasattr` is slow
 
 
 def real_disk() -> AbstractContextManager[None]:
