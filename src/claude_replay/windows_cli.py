@@ -4,12 +4,14 @@ import sys
 
 assert sys.platform == "win32"
 
+import msvcrt
 import os
 import subprocess
 from collections.abc import Callable
 from contextlib import suppress
 
-from claude_lib._runtime.system.windows_processes import Job, signed
+from claude_lib._runtime.system.windows_jobs import Job
+from claude_lib._runtime.system.windows_processes import signed
 from fake_claude.console import Console, Signal, exit_as
 
 _SIGNAL_CHECK_SECONDS = 0.05
@@ -21,7 +23,8 @@ class Cli:
     def __init__(self, argv: list[str], env: dict[str, str], streams: dict[int, int], console: Console) -> None:
         console.pause(0)
         self._console, self._job = console, Job()
-        self._popen = self._job.start(argv, env, stdin=streams.get(0), stdout=streams[1], stderr=streams[2])
+        handles = {number: msvcrt.get_osfhandle(end) for number, end in streams.items()}
+        self._popen = self._job.start(argv, env, handles)
         self.pid = self._popen.pid
         for end in streams.values():
             os.close(end)
@@ -40,4 +43,4 @@ class Cli:
 
 def become(argv: list[str], env: dict[str, str]) -> None:
     """`os.execve` would start it and exit, so that the caller took it for ended."""
-    exit_as(Job().start(argv, env).wait())
+    exit_as(Job().start(argv, env, streams={}).wait())

@@ -73,7 +73,16 @@ def test_mcp_config_forms(fake_claude, work, tmp_path, form):
     assert os.path.isabs(fake.calls[0].options["mcp_config"][0])
 
 
-@pytest.mark.parametrize("options", [{"cwd": "/no/such/folder"}, {"model": "a\0b"}, {"extra_args": ["x" * 2**18]}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"cwd": "/no/such/folder"},
+        {"model": "a\0b"},
+        {"extra_args": ["x" * 2**18]},
+        {"env": {"A": "a\0B=b"}},
+        {"env": {"A=B": "c"}},
+    ],
+)
 def test_what_cannot_start_is_a_process_error(script, options):
     with pytest.raises(ClaudeError) as raised:
         execute_one_shot("hi", cli_path=script("result()"), **options)

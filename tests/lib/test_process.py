@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import anyio
 import psutil
 import pytest
-from helpers import HELLO, WINDOWS, children, eventually, is_running, needs_sh, needs_signals, open_descriptors
+from helpers import HELLO, WINDOWS, children, eventually, is_running, needs_sh, needs_signals, open_descriptors, run
 
 from claude_lib import ClaudeError, aexecute_one_shot, execute_one_shot
 from claude_lib._protocol import parser
@@ -133,6 +133,20 @@ def test_the_programs_end_is_the_clis_end(script, ending):
             program.send_signal(signal.SIGINT)
         assert program.communicate()[1].endswith("KeyboardInterrupt\n")
     assert_all_gone(pids)
+
+
+def test_a_program_that_dies_as_the_cli_starts_leaves_nothing(script):
+    code = f"""if True:
+        import claude_lib, os, subprocess
+        def start_and_die(process, *arguments, start=subprocess.Popen.__init__, **options):
+            start(process, *arguments, **options)
+            print(process.pid, flush=True)
+            os._exit(0)
+        subprocess.Popen.__init__ = start_and_die
+        claude_lib.execute_one_shot("hi", cli_path={script("time.sleep(600)")!r})
+    """
+    pid = int(run(sys.executable, "-c", code).stdout)
+    eventually(lambda: not is_running(pid))
 
 
 @needs_signals

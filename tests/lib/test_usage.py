@@ -8,7 +8,7 @@ from datetime import date
 
 import pytest
 from click.testing import CliRunner
-from helpers import HELLO, WINDOWS, lines
+from helpers import HELLO, WINDOWS, WINE, lines
 
 from claude_lib import ClaudeError, create_session, execute_one_shot, get_usage
 from claude_lib._usage.command import main
@@ -165,6 +165,8 @@ def test_eight_writers_one_of_them_node(lib_home):
         JSON.stringify({timestamp: new Date().toISOString(), caller: "node", status: "success"}) + "\\n")"""
     (lib_home / "logs").mkdir(parents=True)
     commands = [[sys.executable, "-c", python]] * 7 + [["node", "-e", node, lib_home / f"logs/{date.today()}.jsonl"]]
-    assert [writer.wait() for writer in list(map(subprocess.Popen, commands))] == [0] * 8
+    if WINE:  # it appends in two steps, so that even two Node.js programs lose lines there
+        subprocess.run(commands.pop(), check=True)
+    assert [writer.wait() for writer in list(map(subprocess.Popen, commands))] == [0] * len(commands)
     usage = get_usage()
     assert (usage["total"]["calls"], usage["by_caller"]["node"]["calls"], usage["skipped_lines"]) == (4000, 500, 0)

@@ -4,13 +4,15 @@ import ctypes
 import json
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
-from helpers import NPM_BATCH_FILE, WINDOWS, npm_install, stand_in
+from helpers import NPM_BATCH_FILE, WINDOWS, npm_install, run, stand_in
 
 from claude_lib import ClaudeError, execute_one_shot
 from claude_lib._agent.boundary import Boundary
+from claude_lib._runtime import system
 
 pytestmark = [pytest.mark.skipif(not WINDOWS, reason="only for Windows"), pytest.mark.usefixtures("work")]
 
@@ -79,6 +81,33 @@ def test_a_command_line_past_the_limit_says_so(script):
 def test_a_crash_names_its_status(script):
     with pytest.raises(ClaudeError, match="ended with status 0xC0000005"):
         execute_one_shot("hi", cli_path=script(f"os._exit({ctypes.c_int32(0xC0000005).value})"))
+
+
+def test_a_write_under_way_can_be_collected_as_garbage():
+    code = """if True:
+        import contextlib, gc
+        from claude_lib._runtime.system import Pipe
+        pipe = Pipe(is_ours_to_write=True)
+        pipe.cycle = pipe
+        gc.collect(0)  # the next collection clears what is younger first
+        with contextlib.suppress(BlockingIOError):
+            pipe.write(memoryview(b"unread"))
+        pipe.close()
+        del pipe
+        gc.collect()
+    """
+    assert run(sys.executable, "-c", code).returncode == 0
+
+
+def test_the_log_is_opened_so_that_no_write_lands_on_another_programs_line(work):
+    import msvcrt
+
+    import win32file
+
+    with system.appending("log") as descriptor:
+        (work / "log").write_bytes(b"theirs ")
+        win32file.WriteFile(msvcrt.get_osfhandle(descriptor), b"ours")
+    assert (work / "log").read_bytes() == b"theirs ours"
 
 
 def objection(tool, **input):

@@ -18,7 +18,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from claude_lib._runtime.system import win32, windows_pipes, windows_processes, windows_programs
+from claude_lib._runtime.system import win32, windows_jobs, windows_pipes, windows_processes, windows_programs
 from claude_replay.server import start_thread
 from claude_replay.windows_line import NamedPipe
 
@@ -150,7 +150,7 @@ def link_program(link: str, program: str) -> None:
 
 def exit_code_of_unreported(returncode: int) -> int:
     """It was ended by force, with any code that its caller chose."""
-    return windows_processes.KILLED
+    return windows_jobs.KILLED
 
 
 def command_for(argv: list[str], env: dict[str, str]) -> list[str]:

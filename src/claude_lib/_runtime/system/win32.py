@@ -8,11 +8,11 @@ import _winapi
 import ctypes
 from collections.abc import Callable
 from ctypes import POINTER, byref, c_int64, c_size_t, c_uint64, sizeof
-from ctypes.wintypes import BOOL, BOOLEAN, DWORD, HANDLE, LPVOID, LPWSTR
+from ctypes.wintypes import BOOL, BOOLEAN, DWORD, HANDLE, LPVOID, LPWSTR, WORD
 from functools import cache
 from typing import Any
 
-_kernel, _security, _native = (ctypes.WinDLL(name, use_last_error=True) for name in ("kernel32", "advapi32", "ntdll"))
+_kernel, _security = (ctypes.WinDLL(name, use_last_error=True) for name in ("kernel32", "advapi32"))
 _TOKEN_QUERY, _TOKEN_USER = 8, 1
 _SDDL_REVISION = 1
 _PROFILE_FOLDER, _MAX_PATH = 0x28, 260
@@ -59,6 +59,27 @@ class Position(ctypes.Structure):
     _fields_ = (("internal", c_size_t * 2), ("low", DWORD), ("high", DWORD), ("event", HANDLE))
 
 
+class Startup(ctypes.Structure):
+    """STARTUPINFOEXW"""
+
+    _fields_ = (
+        ("size", DWORD),
+        ("names", LPVOID * 3),
+        ("window", DWORD * 7),
+        ("flags", DWORD),
+        ("show", WORD * 2),
+        ("reserved", LPVOID),
+        ("streams", HANDLE * 3),
+        ("attributes", LPVOID),
+    )
+
+
+class CreatedProcess(ctypes.Structure):
+    """PROCESS_INFORMATION"""
+
+    _fields_ = (("process", HANDLE), ("thread", HANDLE), ("pid", DWORD), ("thread_id", DWORD))
+
+
 class _Security(ctypes.Structure):
     """SECURITY_ATTRIBUTES"""
 
@@ -73,8 +94,13 @@ reset_event = _function(_kernel, "ResetEvent", HANDLE)
 create_job = _function(_kernel, "CreateJobObjectW", LPVOID, LPWSTR, gives=HANDLE)
 set_job = _function(_kernel, "SetInformationJobObject", HANDLE, DWORD, LPVOID, DWORD)
 query_job = _function(_kernel, "QueryInformationJobObject", HANDLE, DWORD, LPVOID, DWORD, LPVOID)
-assign_to_job = _function(_kernel, "AssignProcessToJobObject", HANDLE, HANDLE)
 terminate_job = _function(_kernel, "TerminateJobObject", HANDLE, DWORD)
+create_process = _function(_kernel, "CreateProcessW", *[LPVOID] * 4, BOOL, DWORD, *[LPVOID] * 4)
+start_attributes = _function(_kernel, "InitializeProcThreadAttributeList", LPVOID, DWORD, DWORD, LPVOID)
+set_attribute = _function(
+    _kernel, "UpdateProcThreadAttribute", LPVOID, DWORD, c_size_t, LPVOID, c_size_t, LPVOID, LPVOID
+)
+delete_attributes = _kernel["DeleteProcThreadAttributeList"]
 lock_file = _function(_kernel, "LockFileEx", HANDLE, DWORD, DWORD, DWORD, DWORD, POINTER(Position))
 unlock_file = _function(_kernel, "UnlockFileEx", HANDLE, DWORD, DWORD, DWORD, POINTER(Position))
 register_wait = _function(_kernel, "RegisterWaitForSingleObject", LPVOID, HANDLE, WaitCallback, LPVOID, DWORD, DWORD)
@@ -108,12 +134,6 @@ def profile_folder() -> str | None:
     path = ctypes.create_unicode_buffer(_MAX_PATH)
     ctypes.WinDLL("shell32").SHGetFolderPathW(None, _PROFILE_FOLDER, None, 0, path)
     return path.value or None
-
-
-def resume(process: int) -> None:
-    """Let a process run that was started suspended. Popen keeps no handle of its thread."""
-    if status := _native.NtResumeProcess(HANDLE(process)):
-        raise ctypes.WinError(_native.RtlNtStatusToDosError(status))
 
 
 def for_this_user_only() -> int:

@@ -20,7 +20,6 @@ from claude_lib._runtime.system import win32
 from claude_lib._runtime.system.windows_pipes import BUFFER_BYTES
 from claude_lib._runtime.system.windows_pipes import Pipe as Pipe
 from claude_lib._runtime.system.windows_processes import DetachedPython as DetachedPython
-from claude_lib._runtime.system.windows_processes import Job as Job
 from claude_lib._runtime.system.windows_processes import Piped as Piped
 from claude_lib._runtime.system.windows_processes import kill as kill
 
@@ -35,6 +34,7 @@ _ONLY_ONCE = 8
 _UNTIL_CALLBACKS_END = HANDLE(-1)
 _FAIL_AT_ONCE, _EXCLUSIVE = 1, 2
 _LOCK_VIOLATION = 33
+_APPEND_DATA = 4
 _PAST_ANY_END = 2**30  # times 4 GiB. A lock keeps others from reading what it covers.
 
 
@@ -119,14 +119,30 @@ def _is_disk_faked() -> bool:
 
 @contextmanager
 def appending(path: str) -> Iterator[int]:
-    """Appending is two steps here, a seek and a write, and so it needs a lock."""
-    with open(path, "ab+", buffering=0) as file:
+    """The lock keeps our own lines whole even where the file system appends in two steps."""
+    with open(path, "ab+", buffering=0) as file, _append_only(file.fileno()) as descriptor:
         while not try_to_lock(file.fileno()):
             time.sleep(_POLL_SECONDS)
         try:
-            yield file.fileno()
+            yield descriptor
         finally:
             unlock(file.fileno())
+
+
+@contextmanager
+def _append_only(file: int) -> Iterator[int]:
+    """A copy with no right to overwrite. Python's own append seeks and then writes, over a line that came between."""
+    if _is_disk_faked():
+        yield file
+        return
+    us, rights = _winapi.GetCurrentProcess(), _winapi.FILE_GENERIC_READ | _APPEND_DATA
+    copy = msvcrt.open_osfhandle(
+        _winapi.DuplicateHandle(us, msvcrt.get_osfhandle(file), us, rights, False), os.O_NOINHERIT
+    )
+    try:
+        yield copy
+    finally:
+        os.close(copy)
 
 
 def read_stdin(seconds: float) -> bytes | None:

@@ -63,7 +63,7 @@ class Pipe:
         if self.closed:
             raise BrokenPipeError
         try:
-            piece = data[:BUFFER_BYTES]
+            piece = bytes(data[:BUFFER_BYTES])  # Python can crash if it collects a view that is being written
             self._pending = self._pending or _winapi.WriteFile(self._handle, piece, overlapped=True)[0]
             return self._finish()
         except BlockingIOError:

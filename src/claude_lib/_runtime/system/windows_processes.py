@@ -1,4 +1,4 @@
-"""Starts processes on Windows, each in a job that holds all it starts."""
+"""Starts and ends processes on Windows."""
 
 import sys
 
@@ -6,91 +6,20 @@ assert sys.platform == "win32"
 
 import _winapi
 import ctypes
-import errno
-import msvcrt
 import os
 import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from typing import Any
 
-from claude_lib._runtime.system import win32
+from claude_lib._runtime.system.windows_jobs import KILLED, Job
 from claude_lib._runtime.system.windows_pipes import Pipe
-from claude_lib._runtime.system.windows_programs import command_for
 
-KILLED = -9  # the exit code of what we end. It is the one that Python gives for SIGKILL elsewhere.
-_CREATE_SUSPENDED = 4
-_KILL_ON_JOB_CLOSE = 0x2000
 _PROCESS_TERMINATE = 1
-_LONGEST_COMMAND = 32_766
 # The first process leaves at once, so that the second is no child of ours, which `taskkill /T` would end with us.
 _DETACH = """\
 import subprocess, sys
 subprocess.Popen(sys.argv[1:], stdin=0, creationflags=subprocess.DETACHED_PROCESS)
 """
-
-
-class Job:
-    """No process can leave it. Windows ends them all when it is closed, and so when this program dies."""
-
-    def __init__(self) -> None:
-        self._handle = win32.create_job(None, None)
-        self._set_flags(_KILL_ON_JOB_CLOSE)
-
-    def start(
-        self, argv: Sequence[str], env: Mapping[str, str], flags: int = 0, **options: Any
-    ) -> "subprocess.Popen[bytes]":
-        """The process stays suspended until it is in the job, so that nothing it starts is missed."""
-        command = command_for(argv, env)
-        if len(subprocess.list2cmdline(command).encode("utf-16-le", "surrogatepass")) // 2 > _LONGEST_COMMAND:
-            raise OSError(errno.E2BIG, f"Windows allows a command line of only {_LONGEST_COMMAND:,} characters")
-        try:
-            popen = subprocess.Popen(command, env=env, creationflags=flags | _CREATE_SUSPENDED, **options)
-        except OSError as error:
-            raise _named(error, argv[0], options.get("cwd")) from None
-        try:
-            win32.assign_to_job(self._handle, int(popen._handle))  # type: ignore[attr-defined]
-            win32.resume(int(popen._handle))  # type: ignore[attr-defined]
-        except BaseException:
-            with popen:
-                popen.kill()
-            raise
-        return popen
-
-    def is_empty(self) -> bool:
-        accounts = win32.JobAccounts()
-        if self._handle:
-            win32.query_job(self._handle, accounts.KIND, ctypes.byref(accounts), ctypes.sizeof(accounts), None)
-        return not accounts.active
-
-    def kill(self) -> bool:
-        """Returns whether there were any."""
-        if self.is_empty():
-            return False
-        win32.terminate_job(self._handle, KILLED)
-        return True
-
-    terminate = kill  # nothing asks a process without a window to end
-
-    def let_go(self) -> None:
-        """Leave what still runs to itself."""
-        self._set_flags(0)
-        self.close()
-
-    def close(self) -> None:
-        handle, self._handle = self._handle, None
-        if handle:
-            _winapi.CloseHandle(handle)
-
-    def _set_flags(self, flags: int) -> None:
-        limits = win32.JobLimits(flags=flags)
-        win32.set_job(self._handle, limits.KIND, ctypes.byref(limits), ctypes.sizeof(limits))
-
-
-def _named(error: OSError, program: str, cwd: str | None) -> OSError:
-    """With the file at fault, as on other systems."""
-    error.filename = cwd if cwd and not os.path.isdir(cwd) else program
-    return error
 
 
 class Piped:
@@ -101,12 +30,12 @@ class Piped:
             self.job = Job()
             on_failure.callback(self.job.close)
             pipes, streams = [], {}
-            for name in ("stdin", "stdout", "stderr"):
-                pipes.append(pipe := Pipe(is_ours_to_write=name == "stdin"))
+            for number in range(3):
+                pipes.append(pipe := Pipe(is_ours_to_write=number == 0))
                 on_failure.callback(pipe.close)
-                streams[name] = msvcrt.open_osfhandle(pipe.far_end, os.O_NOINHERIT)
-                far_ends.callback(os.close, streams[name])
-            self._popen = self.job.start(argv, env, subprocess.CREATE_NO_WINDOW, cwd=cwd, **streams)
+                streams[number] = pipe.far_end
+                far_ends.callback(_winapi.CloseHandle, pipe.far_end)
+            self._popen = self.job.start(argv, env, streams, cwd, subprocess.CREATE_NO_WINDOW)
             on_failure.pop_all()
         self.pid, self.pipes = self._popen.pid, tuple(pipes)
 
