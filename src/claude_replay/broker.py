@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Self
+from weakref import WeakValueDictionary
 
 import fake_claude
 from claude_lib._runtime import guardian
@@ -45,6 +46,7 @@ class Broker:
         self._routes: dict[int, Backend] = {}
         self._launchers: dict[str, int] = {}
         self._expected: dict[str, tuple[Backend, Call]] = {}
+        self._backends_by_pid: WeakValueDictionary[int, Backend] = WeakValueDictionary()
         self._office, self._tripwire = system.Office(self._attend, inside), Server(self._trip)
         self.folder, self.tripwire = self._office.folder, f"{self._tripwire.url}/{TRIPWIRE}"
         guardian.watch_folder(self.folder)
@@ -102,12 +104,19 @@ class Broker:
         return path
 
     def _attend(self, line: system.Line) -> None:
+        """A shim tells its route and how it was started. An orphan tells only which shim left it."""
         shim = Shim(line)
         hello: Any = shim.channel.receive()
-        route, start = hello[0], Start(*hello[1]) if hello[1] else None
-        expected = self._expected.pop(start.env.pop(TICKET, ""), None) if start else None
-        backend, call = expected or (self._routes.get(route, self.backend), None)
-        backend.attend(shim, start, call)
+        match hello:
+            case parent, None:  # by now another test may be running, whose end must not keep it waiting
+                if backend := self._backends_by_pid.get(parent):
+                    backend.attend(shim, None, None)
+            case route, facts:
+                start = Start(*facts)
+                expected = self._expected.pop(start.env.pop(TICKET, ""), None)
+                backend, call = expected or (self._routes.get(route, self.backend), None)
+                self._backends_by_pid[start.pid] = backend
+                backend.attend(shim, start, call)
 
     def _trip(self, socket: Socket) -> None:
         request = socket.makefile("rb", -1)

@@ -62,15 +62,15 @@ class Channel:
 
 
 class _Shim(Console):
-    def __init__(self, address: str, route: int) -> None:
+    def __init__(self, address: str) -> None:
         super().__init__()
-        self._address, self._route = address, route
+        self._address = address
 
-    def serve(self) -> None:
+    def serve(self, route: int) -> None:
         terminals = os.isatty(0), os.isatty(1)
         outputs = [os.fstat(descriptor).st_ino for descriptor in (1, 2)]
         outcome: object = (
-            self._route,
+            route,
             (sys.argv[1:], os.getcwd(), _environment(), *terminals, os.getppid(), outputs, system.own_pid()),
         )
         self._connect()
@@ -82,11 +82,11 @@ class _Shim(Console):
                 outcome = signal.number
 
     def orphan(self, seconds: float) -> None:
-        system.leave_orphan(self.lifelines, linger, self._address, self._route, seconds)
+        system.leave_orphan(self.lifelines, linger, self._address, system.own_pid(), seconds)
 
-    def linger(self, seconds: float) -> None:
+    def linger(self, parent: int, seconds: float) -> None:
         self._connect()
-        self._channel.send((self._route, None))
+        self._channel.send((parent, None))
         self.pause(seconds)
 
     def become(self, argv: list[str], env: dict[str, str]) -> None:
@@ -118,9 +118,9 @@ def _environment() -> dict[str, str]:
     return env
 
 
-def linger(address: str, route: int, seconds: float) -> None:
+def linger(address: str, parent: int, seconds: float) -> None:
     """What an orphan does while it holds stdout open. It has a line of its own, so that the call's still ends."""
-    _Shim(address, route).linger(seconds)
+    _Shim(address).linger(parent, seconds)
 
 
 def main(address: str, route: int) -> None:
@@ -128,7 +128,7 @@ def main(address: str, route: int) -> None:
         os.set_inheritable(spare, True)
     os.close(spare)
     try:
-        _Shim(address, route).serve()
+        _Shim(address).serve(route)
     except (ConnectionError, FileNotFoundError):
         os.write(2, b"fake_claude: the test or command that this call belongs to has ended.\n")
     finally:

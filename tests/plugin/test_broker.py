@@ -190,7 +190,7 @@ def test_a_hanging_fake_and_an_orphan_end_with_their_test(project):
         LEFT.append(subprocess.Popen("claude -p hi --output-format=stream-json --verbose".split(), stdin=-3, stdout=-1))
         assert LEFT[-1].stdout.readline()
     def test_gone():
-        assert [process.communicate() and process.returncode for process in LEFT][0] == 96
+        assert [process.communicate(timeout=20) and process.returncode for process in LEFT][0] == 96
     """)
     project.run(passed=3)
 
