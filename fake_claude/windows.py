@@ -7,6 +7,7 @@ assert sys.platform == "win32"
 import _signal  # type: ignore[import-not-found]
 import _winapi
 import errno
+import marshal
 import msvcrt
 import os
 import time
@@ -64,8 +65,13 @@ def exit_as(code: int) -> None:
 def leave_orphan(withheld: list[int], function: Callable[..., None], *arguments: object) -> None:
     import subprocess  # it would slow every other call
 
-    call = f"from {function.__module__} import {function.__name__} as function\nfunction(*{arguments!a})"
-    argv = [getattr(sys, "_base_executable", sys.executable), "-ISc", f"import sys\nsys.path = {sys.path!a}\n{call}"]
+    statements = [
+        "import marshal, sys",
+        f"sys.path = {sys.path!a}",
+        f"from {function.__module__} import {function.__name__} as function",
+        f"function(*marshal.loads({marshal.dumps(arguments)!a}))",  # type: ignore[arg-type]
+    ]
+    argv = [getattr(sys, "_base_executable", sys.executable), "-ISc", "\n".join(statements)]
     subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=1, stderr=2, creationflags=subprocess.DETACHED_PROCESS)
 
 

@@ -148,7 +148,7 @@ def _names_a_credential(name: str) -> bool:
 def _could_be_secret(value: str) -> bool:
     """Not a switch, a small number or a file's path."""
     is_short = len(value) < (_MIN_DIGITS if value.isdecimal() else _MIN_LENGTH)
-    return not (is_short or value == "[REDACTED]" or (value[0] == "/" and os.path.exists(value)))
+    return not (is_short or value == "[REDACTED]" or (os.path.isabs(value) and os.path.exists(value)))
 
 
 def _is(pattern: str, text: str) -> bool:

@@ -18,11 +18,17 @@ _TOKEN = re.compile(rb"<claude:(?:!|([a-z-]+)>)")
 
 
 def temp_folder(env: Mapping[str, str]) -> str:
-    return os.path.normpath(next(filter(None, map(env.get, system.TEMP_VARIABLES)), "/tmp"))
+    return _normal(next(filter(None, map(env.get, system.TEMP_VARIABLES)), "/tmp"))
 
 
 def home_folder(env: Mapping[str, str]) -> str:
-    return os.path.normpath(env.get(system.HOME) or os.path.expanduser("~"))
+    return _normal(env.get(system.HOME) or os.path.expanduser("~"))
+
+
+def _normal(path: str) -> str:
+    """An imported call may be from another system, and its path keeps that system's separators."""
+    normal = os.path.normpath(path)
+    return normal.replace(os.sep, "/") if path.startswith("/") else normal
 
 
 class Masks:

@@ -15,5 +15,10 @@ from claude_replay.commands.stub import stub
     epilog='Example: claude-record capture run.jsonl -- claude -p "Say hi"',
 )
 @click.version_option(package_name="claude-lib")
-def main() -> None:
+def group() -> None:
     """Test any program that calls the Claude Code CLI: with cassettes, with faults, or on a scripted model."""
+
+
+def main() -> None:
+    """On Windows, click would expand each `*`, `~` and `%NAME%` in the arguments, and so in a prompt."""
+    group(windows_expand_args=False)

@@ -1,12 +1,13 @@
 import asyncio
 import json
-from pathlib import Path
+from pathlib import Path, PurePosixPath, PureWindowsPath
 
 import claude_agent_sdk as sdk
 import pytest
 from helpers import HELLO, STREAM, lines, run, user
 
 from claude_lib import create_session, execute_one_shot
+from claude_replay.system import SHELL
 
 pytestmark = pytest.mark.usefixtures("work")
 STREAMED = "--output-format=stream-json", "--verbose"
@@ -80,14 +81,15 @@ def test_the_turns_of_a_conversation_are_one_process(fake_claude):
 
 def test_a_later_turn_in_a_process_of_its_own_is_a_miss():
     import_two_turns()
-    done = run("claude-record", "replay", "tape.jsonl", "--", "sh", "-c", "claude -p a && claude -p --continue b")
+    done = run("claude-record", "replay", "tape.jsonl", "--", *SHELL, "claude -p a && claude -p --continue b")
     assert b"prompt 2" in done.stderr
     assert done.returncode != 0
 
 
-def test_it_is_redacted_and_says_where_it_came_from():
-    init = {"type": "system", "subtype": "init", "cwd": "/Users/ada/app", "skills": ["her-own"], "session_id": "s"}
-    said = f"/Users/ada/app/a.py and /Users/ada/notes hold sk-ant-{'a' * 30}"
+@pytest.mark.parametrize("home", [PurePosixPath("/Users/ada"), PureWindowsPath(r"C:\Users\ada")], ids=str)
+def test_it_is_redacted_and_says_where_it_came_from(home):
+    init = {"type": "system", "subtype": "init", "cwd": str(home / "app"), "skills": ["her-own"], "session_id": "s"}
+    said = f"{home / 'app/a.py'} and {home / 'notes'} hold sk-ant-{'a' * 30}"
     import_(lines(init, {"type": "result", "subtype": "success", "result": said, "session_id": "s"}).encode())
     text = Path("tape.jsonl").read_text()
     assert [word for word in ("ada", "her-own", "sk-ant") if word in text] == []

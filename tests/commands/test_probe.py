@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import eventually, run, working_in
+from helpers import WINDOWS, eventually, needs_sh, run, working_in
 
 from claude_replay.commands.findings import CRASHED, HUNG, LEFT_RUNNING, LOST, PASSED_OFF
 
@@ -30,14 +30,17 @@ def only(*scenarios):
 
 
 def program(name, language):
-    if missing := [tool for tool in (RUNNERS[language], "jq" if language == "sh" else "sh") if not shutil.which(tool)]:
+    tools = ["sh", "jq"] if language == "sh" else [RUNNERS[language]]
+    if missing := [tool for tool in tools if not shutil.which(tool)]:
         pytest.skip(f"needs {missing[0]}")
     return RUNNERS[language], PROGRAMS / f"{name}.{language}"
 
 
 @pytest.mark.parametrize("language", RUNNERS)
 def test_planted_faults_are_found(language, work):
-    planted = PLANTED[language]
+    planted = dict(PLANTED[language])
+    if WINDOWS and language == "mjs":  # where Node.js ends its children as it exits
+        del planted["hang"]
     code, findings = probe("--jobs=4", "--timeout=6", *only("thinking", *planted), "--", *program("naive", language))
     assert findings == planted
     assert code == 1
@@ -49,6 +52,7 @@ def test_a_program_that_handles_every_fault_gets_a_clean_report(language):
     assert probe("--jobs=3", "--timeout=30", "--", *program("fixed", language)) == (0, {})
 
 
+@needs_sh
 def test_it_says_first_that_it_runs_the_command_many_times_and_each_finding_repeats():
     command = "sh", "-c", 'echo "$(claude -p hi)"; echo >>runs'
     done = run("claude-record", "probe", *only("rate_limit", "thinking"), "--", *command)
@@ -60,6 +64,7 @@ def test_it_says_first_that_it_runs_the_command_many_times_and_each_finding_repe
     assert b"(429)" in run("sh", "-c", repeat).stdout
 
 
+@needs_sh
 @pytest.mark.parametrize(
     ("script", "findings"),
     [
@@ -75,6 +80,7 @@ def test_an_error_that_is_owned_up_to_is_no_finding(script, findings):
     assert probe(*only("rate_limit"), "--", "sh", "-c", script)[1] == findings
 
 
+@needs_sh
 def test_a_program_that_needs_a_particular_answer():
     command = "sh", "-c", 'test "$(claude -p hi)" = 42'
     assert b"pass --reply" in run("claude-record", "probe", "--", *command).stderr
@@ -92,8 +98,10 @@ def test_its_calls_stay_out_of_the_users_log(monkeypatch, lib_home):
     assert not lib_home.exists()
 
 
-@pytest.mark.parametrize(("command", "message"), [("true", "never called the CLI"), ("no-such", "cannot run no-such")])
+@pytest.mark.parametrize(
+    ("command", "message"), [([sys.executable, "-V"], "never called the CLI"), (["no-such"], "cannot run no-such")]
+)
 def test_a_program_that_cannot_be_probed_gets_no_clean_report(command, message):
-    done = run("claude-record", "probe", "--", command)
+    done = run("claude-record", "probe", "--", *command)
     assert done.returncode == 96
     assert message in done.stderr.decode()

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pinned
 import pytest
-from helpers import run, tool
+from helpers import needs_real_cli, needs_sh, run, tool
 
-pytestmark = pytest.mark.usefixtures("work")
+pytestmark = [pytest.mark.usefixtures("work"), needs_real_cli]
 
 
 def stub(steps, *command, **options):
@@ -23,6 +23,7 @@ def stub(steps, *command, **options):
     )
 
 
+@needs_sh
 def test_a_projects_hook_runs_and_the_model_hears_of_it(work):
     hook = {"matcher": "Bash", "hooks": [{"type": "command", "command": "echo not on my watch >&2; exit 2"}]}
     Path(".claude").mkdir()
@@ -40,6 +41,7 @@ def test_the_users_account_is_not_reached(real):
     assert account.requests == []
 
 
+@needs_sh
 def test_a_script_that_loops_fails_the_command():
     done = stub([tool("Glob", pattern="*")], "sh", "-c", "claude -p hi; true")
     assert done.returncode == 96

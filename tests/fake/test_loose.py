@@ -1,6 +1,7 @@
 """Which texts may stand for one another."""
 
 import pytest
+from helpers import posix_only
 
 from fake_claude.cassette.loose import Loose, paired
 from fake_claude.errors import FakeError
@@ -58,6 +59,7 @@ def test_texts_that_differ(recorded, actual):
     assert not Loose([]).agree(recorded, actual)
 
 
+@posix_only("on Windows, a file has no mode that shows it was generated")
 @pytest.mark.parametrize(("mode", "agrees"), [(0o600, True), (0o644, False), (None, False)])
 def test_a_name_with_its_own_prefix_is_fresh_only_if_the_file_is_private(tmp_path, mode, agrees):
     if mode:

@@ -1,6 +1,8 @@
 import pytest
+from helpers import needs_links
 
 from fake_claude.cassette.masks import Masks
+from fake_claude.console import system
 
 
 @pytest.mark.parametrize(
@@ -15,7 +17,7 @@ from fake_claude.cassette.masks import Masks
     ],
 )
 def test_folders_are_hidden_and_restored(text, hidden):
-    masks = Masks("/app", {"HOME": "/home/me/", "TMPDIR": "/var/scratch/"}, {})
+    masks = Masks("/app", {system.HOME: "/home/me/", "TMPDIR": "/var/scratch/"}, {})
     assert masks.hide_paths(text) == hidden
     assert masks.restore(hidden.encode()) == text.encode()
 
@@ -26,10 +28,11 @@ def test_folders_that_every_machine_has(cwd, hidden):
 
 
 def test_without_the_variable_the_home_is_this_processs(monkeypatch):
-    monkeypatch.setenv("HOME", "/home/me")
+    monkeypatch.setenv(system.HOME, "/home/me")
     assert Masks("/app", {}, {}).hide_paths("/home/me") == "<claude:home>"
 
 
+@needs_links
 def test_a_linked_folder_is_hidden_by_both_names(tmp_path):
     (tmp_path / "link").symlink_to("/srv/real")
     assert Masks(f"{tmp_path}/link", {}, {}).hide_paths(f"{tmp_path}/link /srv/real") == "<claude:cwd> <claude:cwd>"
@@ -50,7 +53,7 @@ def test_aligning_leaves_tokens_alone():
 
 @pytest.mark.parametrize(("cwd", "expected"), [("/app", True), ("/srv/app", False)])
 def test_short_folders(cwd, expected):
-    assert Masks(cwd, {"HOME": "/home/me"}, {}).has_short_folder is expected
+    assert Masks(cwd, {system.HOME: "/home/me"}, {}).has_short_folder is expected
 
 
 def test_a_slug_is_not_taken_for_a_file_in_this_folder(work):

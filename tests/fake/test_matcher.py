@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from helpers import lines
+from helpers import lines, posix_only
 
 from fake_claude.cassette import commits
 from fake_claude.cassette.format import Playback
@@ -226,6 +226,7 @@ def test_a_turn_from_a_like_conversation_takes_this_ones_names(state):
     assert play(state, D, D) == ["2.1", "1.2"]
 
 
+@posix_only("on Windows, a file has no mode that shows it was generated")
 def test_a_temporary_file_may_be_gone_when_its_conversation_is_resumed(work):
     first, second = call("<claude:tmp>/job-ghijkl", flags=[f"--session-id={A}"]), call("b", follows={"0": "1.1"})
     write(first, second)

@@ -172,7 +172,7 @@ def test_a_client_that_never_answers_gets_an_error(close, message):
     variables = {"FAKE_CLAUDE_CASSETTE": recording.cassette.path, "FAKE_CLAUDE_REPLY_TIMEOUT": "0.1"}
     with Live("fake_claude", *recording.argv, env=variables) as cli:
         cli.send(request(**recording.header["controls"][0]), user("Hello"))
-        close or cli.process.wait()
+        close or cli.process.stdout.read()
         assert (cli.finish(), message in cli.stderr) == (96, True)
 
 

@@ -8,10 +8,10 @@ from datetime import date
 
 import pytest
 from click.testing import CliRunner
-from helpers import HELLO, WINDOWS, WINE, lines
+from helpers import HELLO, WINDOWS, WINE, lines, run
 
 from claude_lib import ClaudeError, create_session, execute_one_shot, get_usage
-from claude_lib._usage.command import main
+from claude_lib._usage.command import group
 
 
 def entry(caller="blog", day="2026-02-01", **fields):
@@ -122,16 +122,17 @@ Calls whose cost is unknown: 1
 
 
 def test_the_table(logs):
-    assert CliRunner().invoke(main, ["usage"]).stdout == TABLE
+    assert CliRunner().invoke(group, ["usage"]).stdout == TABLE
     assert (
-        json.loads(CliRunner().invoke(main, ["usage", "--json", "--since", "2026-02-02"]).stdout)["total"]["calls"] == 2
+        json.loads(CliRunner().invoke(group, ["usage", "--json", "--since", "2026-02-02"]).stdout)["total"]["calls"]
+        == 2
     )
-    assert CliRunner().invoke(main, ["usage", "--caller", "nobody"]).stdout == "No logged call matches.\n"
+    assert CliRunner().invoke(group, ["usage", "--caller", "nobody"]).stdout == "No logged call matches.\n"
 
 
 def test_a_callers_name_cannot_steer_the_terminal(fs, lib_home):
     fs.create_file(lib_home / "logs/2026-02-01.jsonl", contents=lines(entry("\x1b[2J\ud83d")))
-    assert r"\x1b[2J\ud83d" in CliRunner().invoke(main, ["usage"]).stdout
+    assert r"\x1b[2J\ud83d" in CliRunner().invoke(group, ["usage"]).stdout
 
 
 def test_no_damaged_line_or_config_ends_in_a_traceback(fs, lib_home):
@@ -147,7 +148,7 @@ def test_no_damaged_line_or_config_ends_in_a_traceback(fs, lib_home):
     for round in range(60):
         log.set_contents(b"".join(damaged(good) for _ in range(20)))
         config.set_contents(damaged(b'{"timeoutMs": 1000, "logDir": "logs"}') if round % 2 else b"")
-        outcome = CliRunner().invoke(main, ["usage"], catch_exceptions=False)
+        outcome = CliRunner().invoke(group, ["usage"], catch_exceptions=False)
         assert outcome.exit_code == 0 or "config.json" in outcome.stderr
 
 
@@ -170,3 +171,10 @@ def test_eight_writers_one_of_them_node(lib_home):
     assert [writer.wait() for writer in list(map(subprocess.Popen, commands))] == [0] * len(commands)
     usage = get_usage()
     assert (usage["total"]["calls"], usage["by_caller"]["node"]["calls"], usage["skipped_lines"]) == (4000, 500, 0)
+
+
+def test_a_callers_name_is_not_expanded_as_a_file_name(lib_home, work):
+    (lib_home / "logs").mkdir(parents=True)
+    (lib_home / "logs/2026-02-01.jsonl").write_text(lines(entry("a*")))
+    (work / "ab").touch()
+    assert json.loads(run("claude-lib", "usage", "--json", "--caller", "a*").stdout)["total"]["calls"] == 1

@@ -4,7 +4,7 @@ import json
 from types import SimpleNamespace
 
 import pytest
-from helpers import lines
+from helpers import lines, posix_only
 
 from claude_replay.record.file_watch import Change
 from claude_replay.record.raw_call import RawCall
@@ -14,6 +14,7 @@ from claude_replay.record.rules import Rules
 from fake_claude.cassette import files
 from fake_claude.cassette.inputs import digest
 from fake_claude.cassette.masks import Masks
+from fake_claude.console import system
 
 SECRET = "Value-of-token"
 ASSIGNED = f"MY_TOKEN={SECRET}".encode()
@@ -80,14 +81,15 @@ def test_a_conversations_data_is_not_taken_for_the_account_or_a_configuration(ev
     assert as_saved(text, call(out(**event))) == expected
 
 
+@posix_only("no folder on Windows is spelled like a route")
 @pytest.mark.parametrize("frame", [out(file_path="/no-such-app/notes"), ("file", Change("notes/a", b"", None, False))])
 def test_a_file_that_is_gone_is_still_a_path(frame):
     assert as_saved("/no-such-app/notes /no-such-app/login", call(frame)) == "<claude:cwd>/notes /no-such-app/login"
 
 
 def test_the_users_home_is_hidden_beside_the_calls_own(monkeypatch):
-    monkeypatch.setenv("HOME", "/home/me")
-    raw = call(out(text="/home/me /home/stub /home/call"), env={"HOME": "/home/call"})
+    monkeypatch.setenv(system.HOME, "/home/me")
+    raw = call(out(text="/home/me /home/stub /home/call"), env={system.HOME: "/home/call"})
     assert saved(raw, sandbox=SimpleNamespace(home="/home/stub"))[-1]["out"]["text"].split() == ["<claude:home>"] * 3
 
 

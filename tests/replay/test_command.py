@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from claude_lib._usage import command as lib_command
-from claude_replay.command import main
+from claude_replay import command
 from claude_replay.stub import script as stub_script
 from fake_claude.cassette.format import BUILTINS
 
@@ -14,7 +14,7 @@ SUCCESS = Path(BUILTINS, "success.jsonl")
 
 
 def invoke(*argv):
-    return CliRunner().invoke(main, list(map(str, argv)), catch_exceptions=False)
+    return CliRunner().invoke(command.group, list(map(str, argv)), catch_exceptions=False)
 
 
 def test_show(snapshot, monkeypatch):
@@ -69,7 +69,7 @@ def test_checking_nothing_is_a_failure(work):
     assert invoke("check").exit_code == 1
 
 
-@pytest.mark.parametrize("group", [main, lib_command.main])
+@pytest.mark.parametrize("group", [command.group, lib_command.group])
 def test_each_help_has_an_example(group):
     for argv in ([], *([name] for name in group.commands)):
         assert "Example:" in CliRunner().invoke(group, [*argv, "--help"]).stdout

@@ -1,8 +1,10 @@
 import pytest
+from helpers import posix_only
 
 from claude_replay.record.local_paths import LocalMasks
 
 
+@posix_only("no folder on Windows is spelled like a route")
 @pytest.mark.parametrize(
     ("text", "is_a_path"),
     [

@@ -14,11 +14,16 @@ _HEADINGS = ("calls", "errors", "time", "tokens in", "cache read", "cache write"
 
 @click.group(epilog="Example: claude-lib usage --since 2026-02-01")
 @click.version_option(package_name="claude-lib")
-def main() -> None:
+def group() -> None:
     """Reports on the calls that claude_lib has logged."""
 
 
-@main.command(epilog="Example: claude-lib usage --caller blog --since 2026-02-01")
+def main() -> None:
+    """On Windows, click would expand each `*`, `~` and `%NAME%` in the arguments."""
+    group(windows_expand_args=False)
+
+
+@group.command(epilog="Example: claude-lib usage --caller blog --since 2026-02-01")
 @click.option("--caller", metavar="NAME", help="Count this caller only.")
 @click.option("--since", type=click.DateTime(["%Y-%m-%d"]), metavar="DATE", help="The first day, as YYYY-MM-DD.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON instead of a table.")

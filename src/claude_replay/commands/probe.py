@@ -1,13 +1,13 @@
 """`probe`: how a program takes each fault, with no test written."""
 
 import json
-import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import click
 
+from claude_replay import system
 from claude_replay.commands import shared
 from claude_replay.commands.findings import Judge
 from claude_replay.commands.shared import own_failures, say
@@ -80,8 +80,7 @@ def _report(
 
 
 def _repeat(scenario: str, command: Sequence[str], reply: str | None, timeout: float) -> str:
-    if reply is None:
-        return f"FAKE_CLAUDE_SCENARIO={scenario} {shlex.join(['claude-record', 'run', '--', *command])}"
-    return shlex.join(
-        ["claude-record", "probe", f"--only={scenario}", f"--reply={reply}", f"--timeout={timeout:g}", "--", *command]
-    )
+    if reply is None and system.CAN_SET_A_VARIABLE_INLINE:
+        return f"FAKE_CLAUDE_SCENARIO={scenario} {system.quote(['claude-record', 'run', '--', *command])}"
+    options = [f"--only={scenario}", *([] if reply is None else [f"--reply={reply}"]), f"--timeout={timeout:g}"]
+    return system.quote(["claude-record", "probe", *options, "--", *command])

@@ -12,6 +12,7 @@ from claude_replay.broker import Broker
 from claude_replay.calls import Call
 from claude_replay.commands import wrapped
 from claude_replay.fake_backend import FakeBackend
+from claude_replay.system import command_for
 from fake_claude import environment, jsontext
 from fake_claude.actions import STDERR, STDOUT
 from fake_claude.engine import Fake
@@ -45,7 +46,7 @@ def try_scenario(command: Sequence[str], scenario: str, reply: str | None, timeo
         argv, env = wrapped.prepare(command, broker)
         env.setdefault("CLAUDE_LIB_HOME", broker.folder)  # these calls do not belong in the user's log
         try:
-            program = Child(argv, env, os.getcwd())
+            program = Child(command_for(argv, env), env, os.getcwd())
         except OSError as error:
             raise FakeError(f"cannot run {command[0]}: {error.strerror}") from None
         try:
@@ -56,10 +57,9 @@ def try_scenario(command: Sequence[str], scenario: str, reply: str | None, timeo
             program.kill()
     if backend.errors:
         raise FakeError(f"in the scenario {scenario}: {backend.errors[0]}")
-    printed = (jsontext.to_text(backend.printed[stream]) for stream in (STDOUT, STDERR))
-    return Trial(
-        scenario, reply, exit_code, stdout, program.stderr, backend.calls, next(printed), next(printed), is_left
-    )
+    stdout, stderr = (text.replace("\r\n", "\n") for text in (stdout, program.stderr))
+    cli_stdout, cli_stderr = (jsontext.to_text(backend.printed[stream]) for stream in (STDOUT, STDERR))
+    return Trial(scenario, reply, exit_code, stdout, stderr, backend.calls, cli_stdout, cli_stderr, is_left)
 
 
 def _output_of(program: Child, timeout: float) -> Steps[str]:

@@ -11,6 +11,7 @@ from fake_claude import jsontext
 from fake_claude.cassette.format import ANY_PROMPT
 from fake_claude.cassette.history import Memory
 from fake_claude.cli.events import ends_turn
+from fake_claude.console import system
 from fake_claude.errors import FakeError
 from fake_claude.jsontext import Json, dig
 from fake_claude.state import State
@@ -84,7 +85,7 @@ def _call(number: int, conversation: list[tuple[str, Turn]], memory: Memory) -> 
     init = next((event for event in conversation[0][1] if event.get("subtype") == "init"), {})
     cwd = str(init.get("cwd") or "/")
     home = _HOME.match(cwd) or _HOME.match(str(dig(init, "memory_paths", "auto")))
-    call = RawCall(_ARGV, cwd, {"HOME": home[0]} if home else {})
+    call = RawCall(_ARGV, cwd, {system.HOME: home[0]} if home else {})
     call.request.start(number, memory)
     for kind, value in _frames(conversation):
         call.add(kind, value)

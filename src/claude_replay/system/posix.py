@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 LAUNCHER_NAME = "claude"
 SHELL = ["/bin/sh", "-c"]  # what `shell=True` starts
+CAN_SET_A_VARIABLE_INLINE = True  # as in `NAME=value command`
 HOME_VARIABLES: tuple[str, ...] = ("HOME",)
 _FIT_FOR_A_SOCKET_AND_A_SHEBANG = re.compile(r"[!-~]{1,50}")
 _FROM_THE_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
@@ -147,7 +148,7 @@ def exit_code_of_unreported(returncode: int) -> int:
 
 
 def command_for(argv: list[str], env: dict[str, str]) -> list[str]:
-    """What to give Popen, to start `argv` with no shell."""
+    """What to give Popen, to start `argv` with its words as they are. Raises OSError."""
     return argv
 
 

@@ -5,8 +5,10 @@ import sys
 assert sys.platform == "win32"
 
 import _winapi
+import errno
 import io
 import os
+import re
 import shutil
 import subprocess
 import sysconfig
@@ -24,8 +26,10 @@ from claude_replay.windows_line import NamedPipe
 
 LAUNCHER_NAME = "claude.exe"  # Node.js, and Python without a shell, find no other kind
 SHELL = [os.environ.get("COMSPEC", "cmd.exe"), "/c"]
+CAN_SET_A_VARIABLE_INLINE = False
 HOME_VARIABLES: tuple[str, ...] = ("HOME", "USERPROFILE")  # for Git Bash, and for the CLI
 _ESSENTIAL = ("SYSTEMROOT", "COMSPEC", "PATHEXT")
+_SPECIAL_TO_CMD = re.compile(r'[&|<>^%!"\r\n]')
 _STARTERS = {"win32": "t32.exe", "win-amd64": "t64.exe", "win-arm64": "t64-arm.exe"}
 
 
@@ -154,8 +158,15 @@ def exit_code_of_unreported(returncode: int) -> int:
 
 
 def command_for(argv: list[str], env: dict[str, str]) -> list[str]:
-    """A user's own command may be any batch file, such as `npm`, which their shell would have run as well."""
-    return [windows_programs.find_program(argv[0], env) or argv[0], *argv[1:]]
+    """A user's own command may be any batch file, such as `npm`, which only cmd.exe can run."""
+    path = windows_programs.find_program(argv[0], env)
+    if not (path and windows_programs.needs_cmd(path)):
+        return windows_programs.command_for(argv, env)
+    for word in (path, *argv[1:]):
+        if special := _SPECIAL_TO_CMD.search(word):
+            cause = f"it is a batch file, and cmd.exe would act on the {special[0]!r} in {word!r}"
+            raise OSError(errno.EINVAL, f"{cause}. Put that text in a script or a file")
+    return [SHELL[0], "/d", "/c", "call", path, *argv[1:]]  # a line that began with a quote would lose it
 
 
 def pass_on(number: int, child: "subprocess.Popen[bytes]") -> None:

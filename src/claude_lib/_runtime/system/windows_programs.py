@@ -36,6 +36,11 @@ def find_program(name: str, env: Mapping[str, str]) -> str | None:
     return next(filter(os.path.isfile, _candidates(name, env)), None)
 
 
+def needs_cmd(path: str) -> bool:
+    """Whether it is a batch file that does more than start a program or a script."""
+    return path.lower().endswith(_BATCH_FILES) and not _target_of(path).lower().endswith((*_PROGRAMS, *_SCRIPTS))
+
+
 def _candidates(name: str, env: Mapping[str, str]) -> Iterator[str]:
     suffixes = [*_PROGRAMS, *_BATCH_FILES]
     if os.path.basename(name) != name:
