@@ -22,6 +22,7 @@ jobs:
         with:
           node-version: 20
       - uses: mamba-org/setup-micromamba@v2
+      - run: sudo apt-get update && sudo apt-get install --yes --no-install-recommends wine wine64
       - name: Allow the tests their loopback-only network
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
@@ -42,4 +43,4 @@ jobs:
           node-version: 20
       - run: python -m pip install --requirement requirements-dev.lock .
       - run: python -m pytest -q --claude-replay docs/example/tests
-      - run: python -m pytest -q -n auto tests/lib tests/plugin tests/fake tests/replay
+      - run: python -m pytest -q -n auto tests/lib tests/plugin tests/fake tests/replay tests/commands
