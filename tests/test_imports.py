@@ -138,3 +138,12 @@ def test_the_library_imports_lightly():
     assert "claude_lib._runtime.call" in modules
     assert not modules & {"click", "psutil", "pydantic", "tqdm"}
     assert not modules & {"asyncio", "dataclasses", "inspect", "logging", "sqlite3", "tempfile"}
+
+
+@pytest.mark.parametrize(
+    ("command", "unneeded"), [("capture", "fake_claude.engine"), ("replay", "claude_replay.record.recorder")]
+)
+def test_a_command_loads_only_its_own_parts(command, unneeded):
+    modules = loaded(sys.executable, "-Ximporttime", "-c", "import claude_replay.command as c; c.main()", command)
+    assert "claude_replay.broker" in modules
+    assert not modules & {"http.server", "claude_replay.drift.check", unneeded}

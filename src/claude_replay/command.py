@@ -1,18 +1,35 @@
 """The `claude-record` command."""
 
+from collections import UserDict
+from importlib import import_module
+from typing import Any
+
 import click
 
-from claude_replay.commands.capture import capture, replay
-from claude_replay.commands.importing import import_output
-from claude_replay.commands.probe import probe
-from claude_replay.commands.reading import check, drift, scenarios, show
-from claude_replay.commands.run import run
-from claude_replay.commands.stub import stub
+_SUBCOMMANDS = {
+    "capture": ("capture", "capture"),
+    "check": ("reading", "check"),
+    "drift": ("drift", "drift"),
+    "import": ("importing", "import_output"),
+    "probe": ("probe", "probe"),
+    "replay": ("replay", "replay"),
+    "run": ("run", "run"),
+    "scenarios": ("reading", "scenarios"),
+    "show": ("reading", "show"),
+    "stub": ("stub", "stub"),
+}  # the module in `commands`, and the function in it
+
+
+class _Subcommands(UserDict[str, Any]):
+    """Imports only the one that is asked for. Together they take longer to load than most take to run."""
+
+    def __getitem__(self, name: str) -> Any:
+        module, function = self.data[name]
+        return getattr(import_module(f"claude_replay.commands.{module}"), function)
 
 
 @click.group(
-    commands=[capture, replay, run, stub, probe, import_output, show, check, drift, scenarios],
-    epilog='Example: claude-record capture run.jsonl -- claude -p "Say hi"',
+    commands=_Subcommands(_SUBCOMMANDS), epilog='Example: claude-record capture run.jsonl -- claude -p "Say hi"'
 )
 @click.version_option(package_name="claude-lib")
 def group() -> None:

@@ -1,22 +1,16 @@
-"""`capture` and `replay`: one cassette for a whole command."""
+"""`capture`: all calls of a command go into one cassette."""
 
-import os
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import click
 
-from claude_replay.commands import shared, wrapped
+from claude_replay.commands import recording, shared, wrapped
 from claude_replay.commands.shared import own_failures, say
 from claude_replay.commands.tape import Tape
-from claude_replay.fake_backend import FakeBackend
-from fake_claude.cassette.format import Cassette
 from fake_claude.console import exit_as
 from fake_claude.errors import FAILURE_CODE
-from fake_claude.state import State
-
-_RECORD_AGAIN = "It needs recording again."
 
 
 @click.command(epilog="Example: claude-record capture run.jsonl --stub-api 429.json -- python app.py")
@@ -33,46 +27,11 @@ def capture(cassette: Path, command: tuple[str, ...], **options: Any) -> None:
     """Run COMMAND, and record each call of the CLI that it makes."""
     tape = Tape(**options)
     with own_failures(FAILURE_CODE), ExitStack() as resources:
-        recorder = tape.recorder(cassette, resources)
+        recorder = recording.recorder_for(tape, cassette, resources)
         code = wrapped.run(command, recorder, recorder.cli)
         if recorder.raw_calls or recorder.errors:
-            tape.keep(tape.draft(cassette, recorder), cassette)
+            recording.keep(recording.write_draft(tape, cassette, recorder), cassette)
         else:
             say(f"the command never called the CLI, so {cassette} was not written. It must find `claude` on PATH.")
             code = code or FAILURE_CODE
     exit_as(code)
-
-
-@click.command(epilog="Example: claude-record replay run.jsonl -- python app.py")
-@click.argument("cassette", type=shared.PATH)
-@shared.command
-@shared.speed
-@shared.exclude
-@shared.ignore
-@shared.redact
-def replay(cassette: Path, command: tuple[str, ...], **options: Any) -> None:
-    """Run COMMAND with the cassette answering for the CLI. A miss fails the run, even if COMMAND hides it."""
-    tape = Tape(**options)
-    capture_line = tape.quote("claude-record", "capture", str(cassette), "--")
-    with own_failures(FAILURE_CODE):
-        Cassette(str(cassette), f"To record it, run: {capture_line} {tape.quote(*command)}")
-        player = tape.player(cassette, _RECORD_AGAIN, os.environ, State())
-        code = wrapped.run(command, player)
-    if player.errors and code != FAILURE_CODE:
-        say(str(player.errors[0]))
-    if player.has_missed:
-        say(_remedy(player, capture_line, tape.quote(*command)))
-    elif not (player.errors or code) and (unused := player.unused_calls()):
-        say(f"the command no longer makes call {', '.join(map(str, unused))} of {cassette}")
-    exit_as(FAILURE_CODE if player.errors else code)
-
-
-def _remedy(player: FakeBackend, capture_line: str, command: str) -> str:
-    """A call that this run did not make may be another test's, which recording this command alone would drop."""
-    if not player.unused_calls():
-        return f"To record it, run: {capture_line} {command}"
-    return (
-        f"To record it, run: {capture_line} WHOLE_COMMAND\n"
-        "That must make all of the cassette's calls, so filter out no test. "
-        "`claude-record run` gives each test a cassette of its own."
-    )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from claude_replay.backend import Backend, Shim, Start
 from claude_replay.calls import Call
+from claude_replay.commands import playing
 from claude_replay.commands.tape import Tape
 from claude_replay.file_names import file_name
 from claude_replay.server import new_lock
@@ -65,7 +66,7 @@ class Dispatcher(Backend):
         key = repr(sorted(item for item in env.items() if item[0].startswith(("FAKE_CLAUDE_", *_TELL_TESTS_APART))))
         if key not in self._fakes:
             name = str(len(self._fakes))
-            self._fakes[key] = self._tape.backend_for(environment.fake_from(env, self._state, name), name)
+            self._fakes[key] = playing.backend_for(self._tape, environment.fake_from(env, self._state, name), name)
         return self._fakes[key]
 
     def _path_of(self, name: str) -> Path:

@@ -4,9 +4,8 @@ from pathlib import Path
 
 import click
 
-from claude_replay.commands import shared
+from claude_replay.commands import recording, shared
 from claude_replay.commands.shared import own_failures, say
-from claude_replay.commands.tape import Tape
 from claude_replay.record import saved_output, writer
 from claude_replay.record.recorder import Recorder
 from claude_replay.record.rules import Rules
@@ -26,9 +25,9 @@ def import_output(file: Path, cassette: Path, prompts: tuple[str, ...], redact: 
         recorder = Recorder(None, Rules(redact=redact))
         recorder.raw_calls = saved_output.calls_in(file, prompts)
         writer.check_target(cassette)
-        Tape().keep(
-            writer.write_draft(cassette, recorder, origin=IMPORTED, source=file.name, prompts="" if prompts else "any"),
-            cassette,
+        draft = writer.write_draft(
+            cassette, recorder, origin=IMPORTED, source=file.name, prompts="" if prompts else "any"
         )
+        recording.keep(draft, cassette)
     matches = "these prompts" if prompts else "any prompt"
     say(f"wrote {cassette}. The output does not show the options, so it answers {matches} whatever they are.")

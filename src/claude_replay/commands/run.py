@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from claude_replay.backend import Backend, Start
-from claude_replay.commands import shared, wrapped
+from claude_replay.commands import playing, recording, shared, wrapped
 from claude_replay.commands.dispatcher import Dispatcher
 from claude_replay.commands.shared import own_failures, say
 from claude_replay.commands.tape import Tape
@@ -91,8 +91,8 @@ class _Suite:
     def _open(self, resources: ExitStack, cassette: Path, start: Start, state: State) -> Backend:
         source = self._drafts.get(cassette, cassette)
         if self._may_record and (cassette in self._stale or not source.exists()):
-            return self._tape.recorder(cassette, resources)
-        return self._tape.player(source, self._remedy, start.env, state)
+            return recording.recorder_for(self._tape, cassette, resources)
+        return playing.player_for(self._tape, source, self._remedy, start.env, state)
 
     def _write_draft(self, cassette: Path, recorder: Recorder) -> None:
         if not self._allow_errors and (outage := next(filter(None, map(outage_in, recorder.raw_calls)), None)):
@@ -101,7 +101,7 @@ class _Suite:
                 FakeError(f"{cassette} is not recorded, because the CLI had an outage: {outage}\n{hint}")
             )
         if recorder.raw_calls and not recorder.errors:
-            self._drafts[cassette] = self._tape.draft(cassette, recorder)
+            self._drafts[cassette] = recording.write_draft(self._tape, cassette, recorder)
 
     def _verdict(self, code: int, dispatcher: Dispatcher) -> int:
         errors = dict.fromkeys(str(error) for each in (dispatcher, *dispatcher.backends) for error in each.errors)
@@ -115,7 +115,7 @@ class _Suite:
     def _settle_drafts(self, went_well: bool) -> None:
         for cassette, draft in self._drafts.items():
             if went_well:
-                self._tape.keep(draft, cassette)
+                recording.keep(draft, cassette)
                 say(f"recorded {cassette}")
             else:
                 say(f"{cassette} is not saved, because the command failed. {drafts.set_aside(draft, cassette)}")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from claude_replay import intercept
 from claude_replay.backend import Start
@@ -18,13 +18,15 @@ from claude_replay.record.raw_call import RawCall
 from claude_replay.record.rules import Rules
 from claude_replay.record.working_folder import Findings, WorkingFolder
 from claude_replay.server import new_lock
-from claude_replay.stub.sandbox import Sandbox
 from fake_claude import jsontext
 from fake_claude.actions import SIGKILL
 from fake_claude.cassette.history import Memory
 from fake_claude.cassette.inputs import read_inputs
 from fake_claude.errors import FakeError
 from fake_claude.state import State
+
+if TYPE_CHECKING:
+    from claude_replay.stub.sandbox import Sandbox
 
 _STRAGGLER_SECONDS = 5
 _VERSION_SECONDS = 10
@@ -40,7 +42,7 @@ class _Listener:
 class Recorder(RealBackend):
     """Any of `errors` makes it all unfit to save."""
 
-    def __init__(self, cli: str | None, rules: Rules, sandbox: Sandbox | None = None) -> None:
+    def __init__(self, cli: str | None, rules: Rules, sandbox: "Sandbox | None" = None) -> None:
         super().__init__(cli, sandbox)
         self.rules = rules
         self.raw_calls: list[RawCall] = []
