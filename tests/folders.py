@@ -62,7 +62,8 @@ class Agent:
     def prepare(self, folder, changes=None):
         folder.mkdir(exist_ok=True)
         fill(folder, self._files | (changes or {}))
-        shell(self.setup, folder)
+        if self.setup:
+            shell(self.setup, folder)
         self.folder = folder
 
     def fresh_folder(self, changes=None):

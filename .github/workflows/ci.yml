@@ -43,4 +43,4 @@ jobs:
           node-version: 20
       - run: python -m pip install --requirement requirements-dev.lock .
       - run: python -m pytest -q --claude-replay docs/example/tests
-      - run: python -m pytest -q -n auto tests/lib tests/plugin tests/fake tests/replay tests/commands
+      - run: python -m pytest -q -n auto tests/lib tests/plugin tests/fake tests/replay tests/commands tests/real/test_windows.py

@@ -24,7 +24,6 @@ _ROUTES = (
     "CLAUDE_SECURESTORAGE_",
 )
 _KEY_SETTINGS = ("apiKeyHelper", "primaryApiKey")
-_MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 _VERSION_SECONDS = 30
 
 
@@ -48,7 +47,7 @@ def _ways_to_an_account(options: Json, cwd: str, env: Mapping[str, str]) -> Iter
     if os.path.exists(login := os.path.join(files.user_folder, ".credentials.json")):
         yield f"the login in {login}"
     paths = [*files.user_settings(), f"{files.user_folder}/.config.json", *files.folder_settings()]
-    paths += (f"{folder}/managed-settings.json" for folder in _MANAGED_FOLDERS)
+    paths += (f"{folder}/managed-settings.json" for folder in system.MANAGED_SETTINGS_FOLDERS)
     sources = {path: path for path in paths} | {"--settings": str(options.get("settings", "{}"))}
     for label, source in sources.items():
         yield from (f"{name} in {label}" for name in _routes_in(read_settings(source, cwd)))

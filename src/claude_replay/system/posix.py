@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 LAUNCHER_NAME = "claude"
 SHELL = ["/bin/sh", "-c"]  # what `shell=True` starts
 CAN_SET_A_VARIABLE_INLINE = True  # as in `NAME=value command`
+MANAGED_SETTINGS_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 HOME_VARIABLES: tuple[str, ...] = ("HOME",)
 _FIT_FOR_A_SOCKET_AND_A_SHEBANG = re.compile(r"[!-~]{1,50}")
 _FROM_THE_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)

@@ -27,6 +27,7 @@ from claude_replay.windows_line import NamedPipe
 LAUNCHER_NAME = "claude.exe"  # Node.js, and Python without a shell, find no other kind
 SHELL = [os.environ.get("COMSPEC", "cmd.exe"), "/c"]
 CAN_SET_A_VARIABLE_INLINE = False
+MANAGED_SETTINGS_FOLDERS = (r"C:\Program Files\ClaudeCode", r"C:\ProgramData\ClaudeCode")
 HOME_VARIABLES: tuple[str, ...] = ("HOME", "USERPROFILE")  # for Git Bash, and for the CLI
 _ESSENTIAL = ("SYSTEMROOT", "COMSPEC", "PATHEXT")
 _SPECIAL_TO_CMD = re.compile(r'[&|<>^%!"\r\n]')

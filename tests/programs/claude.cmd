@@ -1,0 +1,1 @@
+@node "%~dp0\cli_under_wine.mjs" %*
