@@ -148,7 +148,12 @@ def _names_a_credential(name: str) -> bool:
 def _could_be_secret(value: str) -> bool:
     """Not a switch, a small number or a file's path."""
     is_short = len(value) < (_MIN_DIGITS if value.isdecimal() else _MIN_LENGTH)
-    return not (is_short or value == "[REDACTED]" or (os.path.isabs(value) and os.path.exists(value)))
+    return not (is_short or value == "[REDACTED]" or _names_a_local_file(value))
+
+
+def _names_a_local_file(value: str) -> bool:
+    """Windows would ask the network for `//name/`, and so give away a part of the value."""
+    return re.match(r"/(?![/\\])|[A-Za-z]:[/\\]", value) is not None and os.path.exists(value)
 
 
 def _is(pattern: str, text: str) -> bool:

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from fake_claude.cassette import credentials
@@ -79,3 +81,12 @@ def test_variables(name, value, expected):
 def test_a_secret_that_happens_to_name_a_file_here_is_still_one(work):
     (work / "abc123x").touch()
     assert credentials.is_secret("MY_TOKEN", "abc123x")
+
+
+@pytest.mark.parametrize("value", ["//abc123/xyz789", r"\\abc123\xyz789", r"/\abc123/xyz789"])
+def test_a_secret_that_looks_like_a_share_is_not_looked_up(monkeypatch, value):
+    looked_up = []
+    with monkeypatch.context() as patch:
+        patch.setattr(os.path, "exists", looked_up.append)
+        assert credentials.is_secret("MY_TOKEN", value)
+    assert looked_up == []
