@@ -1,4 +1,4 @@
-// Starts CLI 2.1.37 under Wine, where the later releases' claude.exe does not start. Its Bash tool cannot work here.
+// Starts CLI 2.1.37 under Wine, where the pinned release's claude.exe does not start. Its Bash tool cannot work here.
 import childProcess from "node:child_process";
 import { syncBuiltinESMExports } from "node:module";
 import net from "node:net";
@@ -8,7 +8,7 @@ net.Socket.prototype.setKeepAlive = function () {
   return this;
 };
 
-// Git Bash does not run under Wine. The CLI checks for it with `dir`, and has its `cygpath` respell each path.
+// There is no Git Bash here. The CLI checks for it with `dir`, and has its `cygpath` respell each path.
 process.env.CLAUDE_CODE_GIT_BASH_PATH = process.env.COMSPEC;
 const execSync = childProcess.execSync;
 childProcess.execSync = (command, options) => {
